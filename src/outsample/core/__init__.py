@@ -1,0 +1,1 @@
+"""The types every other part shares. Imports nothing of ours."""

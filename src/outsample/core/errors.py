@@ -1,0 +1,29 @@
+"""The one error users see, and helpers that word it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the value and the fix; the command prints it and exits with 2."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Names joined by commas, cut short when there are many."""
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
+    """An error for a name that is not among the choices, pointing to the nearest one."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    near = get_close_matches(str(name).lower(), by_lower, n=1)
+    hint = f" Did you mean {by_lower[near[0]]!r}?" if near else ""
+    return InputError(f"There is no {what} {name!r}.{hint} Choose from: {listing(by_lower.values())}.")
+
+
+def require_count(flag: str, value: object, least: int = 1) -> None:
+    """Refuse anything but a whole number of at least `least`."""
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
+        raise InputError(f"{flag} is {value!r}. Give a whole number of at least {least}.")

@@ -1,0 +1,25 @@
+"""What a user can say about a file, and what is recorded about it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Flags that override the reader's guesses. Every command that reads a file takes them."""
+
+    time: str | None = None
+    entity: str | None = None
+    price: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """An input's short name (for messages and the report) and a hash of its contents."""
+
+    name: str
+    digest: str

@@ -1,0 +1,1 @@
+"""Schemes, the one fold loop, and the look-ahead audit."""

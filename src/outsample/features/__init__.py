@@ -1,0 +1,1 @@
+"""Backward-looking features: a frame in, a frame out."""

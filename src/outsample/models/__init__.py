@@ -1,0 +1,1 @@
+"""Estimators that follow the scikit-learn conventions."""

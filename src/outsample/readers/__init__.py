@@ -1,0 +1,1 @@
+"""Files and frames as users have them, turned into clean tables."""

@@ -1,0 +1,1 @@
+"""Draws an evaluation for the terminal and the browser. Computes no statistic."""

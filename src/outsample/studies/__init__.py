@@ -1,0 +1,1 @@
+"""One recipe a file: each chooses a dataset, a scheme, candidates and a metric."""
