@@ -1,0 +1,160 @@
+"""One target's forecasts on the rows where every model can be compared."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from outsample.core.arrays import Floats, Ints, Mask, codes, floats, run_starts
+from outsample.core.checks import place
+from outsample.core.errors import InputError
+from outsample.core.forecasts import PREFIX, TargetForecasts
+from outsample.core.metrics import Metric
+from outsample.core.notes import Notice
+from outsample.core.words import count
+
+
+class Scored:
+    """The rows that have an outcome the metric can score and a forecast from every model, in time order.
+
+    `loss_by_time` holds the summed weighted losses, time by model. `best` names the candidate with the
+    lowest score, and `baseline` the baseline with the lowest.
+    """
+
+    def __init__(self, forecasts: TargetForecasts, metric: Metric, ordered: bool = True) -> None:
+        self.source, self.metric, self.ordered = forecasts, metric, ordered
+        self.target, self.horizon, self.models = forecasts.name, forecasts.horizon, forecasts.models
+        self.names = [model.name for model in self.models]
+        self.notices: list[Notice] = []
+        self.rows = np.flatnonzero(self._comparable())
+        first, last = self.rows[0], self.rows[-1] + 1
+        self._take = slice(first, last) if last - first == len(self.rows) else self.rows
+        self.actual = self.numbers("actual")
+        self.weight = self.numbers("weight") if forecasts.weighted else None
+        self.step = codes(self.column("time"))
+        self.starts = run_starts(self.step)
+        self._check_values()
+        self.loss_by_time = np.column_stack([self.sum_by_time(self.loss(name)) for name in self.names])
+        self.totals = self.loss_by_time.sum(axis=0)
+        self._check_losses()
+        order = [self.models[position] for position in np.argsort(self.totals, kind="stable")]
+        self.candidates = [model.name for model in order if model.role == "candidate"]
+        self.baselines = [model.name for model in order if model.role == "baseline"]
+        self.best, self.baseline = self.candidates[0], self.baselines[0]
+
+    def column(self, name: str) -> pl.Series:
+        """Any column of the forecasts, on the scored rows."""
+        return self.source.frame[name][self._take]
+
+    def numbers(self, name: str) -> Floats:
+        return floats(self.source.frame[name])[self._take]
+
+    def forecast(self, model: str) -> Floats:
+        return self.numbers(PREFIX + model)
+
+    def loss(self, model: str) -> Floats:
+        """The model's weighted loss on each row."""
+        with np.errstate(over="ignore"):
+            losses = np.asarray(self.metric.loss(self.actual, self.forecast(model)), dtype=np.float64)
+        if losses.shape != self.actual.shape:
+            raise InputError(
+                f"The loss function returned shape {losses.shape}. It must give one loss per row."
+            )
+        return losses if self.weight is None else losses * self.weight
+
+    def sum_by_time(self, values: Floats) -> Floats:
+        return values if len(self.starts) == len(values) else np.add.reduceat(values, self.starts)
+
+    @cached_property
+    def denominator(self) -> Floats:
+        """Each row's share of the metric's denominator."""
+        return np.ones(len(self.rows)) if self.weight is None or self.metric.over_rows else self.weight
+
+    @cached_property
+    def times(self) -> pl.Series:
+        """The distinct scored times; `step` indexes them."""
+        return self.column("time").gather(self.starts)
+
+    @cached_property
+    def entity(self) -> Ints:
+        """Each row's position in `entities`."""
+        return codes(self.column("entity"))
+
+    @cached_property
+    def entities(self) -> pl.Series:
+        examples = np.empty(self.entity.max() + 1, dtype=np.int64)
+        examples[self.entity] = np.arange(len(self.entity))
+        return self.column("entity").gather(examples)
+
+    def _comparable(self) -> Mask:
+        frame = self.source.frame
+        actual = floats(frame["actual"])
+        keep = ~np.isnan(actual)
+        if not keep.any():
+            raise InputError(
+                f"No row has an actual value for {self.target!r}, so there is nothing to score. Add the outcomes "
+                "once they are known, or name their column with --actual."
+            )
+        self._note("unknown-outcome", len(keep) - keep.sum(), "have no outcome yet and are not scored")
+        defined = keep & self.metric.defined(actual)
+        reason = "zero" if self.metric.domain == "nonzero" else "zero or less"
+        self._note(
+            "outside-metric",
+            keep.sum() - defined.sum(),
+            f"have an actual of {reason}, which {self.metric.label} cannot score, and are left out",
+        )
+        keep, blanks = defined.copy(), {}
+        for model in self.models:
+            blank = np.isnan(floats(frame[model.column]))
+            blanks[model.name] = np.count_nonzero(blank & defined)
+            keep &= ~blank
+        worst = max(blanks, key=blanks.__getitem__)
+        if not keep.any():
+            raise InputError(
+                f"No row of {self.target!r} can be scored: {count(int(defined.sum()), 'row')} with a usable "
+                f"outcome, and {worst!r} has no forecast for {blanks[worst]:,} of them. There is too little "
+                "history for it: give more data, shorter windows, or leave that model out."
+            )
+        self._note(
+            "common-rows",
+            defined.sum() - keep.sum(),
+            "lack a forecast from at least one model (blank, or still warming up) and are left out for all, "
+            "so that none gains by skipping rows",
+        )
+        return keep
+
+    def _note(self, kind: str, rows: int, what: str) -> None:
+        if rows:
+            self.notices.append(Notice(kind, what, int(rows)))
+
+    def _refuse(self, bad: Mask, values: Floats, what: str, fix: str) -> None:
+        if bad.any():
+            row = int(bad.argmax())
+            where = place(self.source.frame, int(self.rows[row]))
+            raise InputError(
+                f"{what} {values[row]:g} at {where} ({count(int(bad.sum()), 'such row')}). {fix}"
+            )
+
+    def _check_values(self) -> None:
+        label, domain = self.metric.label, self.metric.domain
+        if self.weight is not None and not self.weight.any():
+            raise InputError("Every scored row has a weight of zero. Give positive weights, or none.")
+        if domain == "probability":
+            bad = (self.actual != 0) & (self.actual != 1)
+            self._refuse(bad, self.actual, "The actual is", f"{label} needs outcomes of 0 or 1.")
+        for name in self.names if domain in ("probability", "positive") else ():
+            values = self.forecast(name)
+            bad = (values < 0) | (values > 1) if domain == "probability" else values <= 0
+            needs = "probabilities between 0 and 1" if domain == "probability" else "positive forecasts"
+            self._refuse(
+                bad, values, f"{name!r} forecasts", f"{label} needs {needs}; or choose another --metric."
+            )
+
+    def _check_losses(self) -> None:
+        for name, total in zip(self.names, self.totals, strict=True):
+            if not np.isfinite(total) or total < 0:
+                losses = self.loss(name)
+                bad = ~np.isfinite(losses) | (losses < 0)
+                self._refuse(
+                    bad, losses, f"The loss of {name!r} is", "Losses must be finite, and zero or more."
+                )

@@ -1,0 +1,29 @@
+"""Array types, and the few array idioms that several layers need."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.integer]
+Mask = NDArray[np.bool_]
+
+
+def codes(values: pl.Series) -> Ints:
+    """Each value's position among the sorted distinct values."""
+    if values.dtype.is_numeric() or values.dtype.is_temporal():
+        if values.is_sorted():
+            return values.rle_id().to_numpy().astype(np.int64)
+        return values.unique().sort().search_sorted(values).to_numpy().astype(np.int64)
+    text = values.cast(pl.String)
+    return text.cast(pl.Enum(text.unique().sort())).to_physical().to_numpy().astype(np.int64)
+
+
+def floats(values: pl.Series) -> Floats:
+    """A column as 64-bit numbers, with NaN for blanks."""
+    return values.cast(pl.Float64).to_numpy()
+
+
+def run_starts(ordered: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))

@@ -1,0 +1,140 @@
+"""The scikit-learn estimator conventions, without the second that importing scikit-learn costs."""
+
+import inspect
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from outsample.core.arrays import Floats
+from outsample.core.folds import Rows
+
+
+@dataclass(eq=False)
+class Estimator:
+    """Subclass as `@dataclass(eq=False)`: the fields are the parameters, and `fit` learns the rest.
+
+    Learned attributes end in an underscore. So that a run folder can store them without pickles they hold
+    only numbers, text, None, arrays, LightGBM or XGBoost boosters, other Estimators, or lists and dicts of
+    those. `predict` returns the forecast itself: for a yes-or-no target, the probability of yes.
+    """
+
+    allows_blanks: ClassVar[bool] = False
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = {item.name: getattr(self, item.name) for item in fields(self)}
+        if deep:
+            for name, value in list(params.items()):
+                if is_estimator(value):
+                    params |= {f"{name}__{key}": inner for key, inner in value.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        for path, value in params.items():
+            name, _, inner = path.partition("__")
+            if name not in self.get_params(deep=False):
+                raise ValueError(f"{type(self).__name__} has no parameter {name!r}")
+            if inner:
+                getattr(self, name).set_params(**{inner: value})
+            else:
+                setattr(self, name, value)
+        return self
+
+    def score(self, X: Floats, y: Floats) -> float:
+        """R², which scikit-learn's searches use when given no scoring."""
+        from sklearn.metrics import r2_score
+
+        return float(r2_score(y, predict(self, X)))
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="regressor",
+            target_tags=TargetTags(required=True),
+            regressor_tags=RegressorTags(),
+            input_tags=InputTags(allow_nan=self.allows_blanks),
+        )
+
+
+def is_estimator(value: object) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def clone(estimator: Any, seed: int | None = None) -> Any:
+    """An unfitted copy. Given a seed, it is seeded wherever it was not, and kept to one thread."""
+    copy = _unfitted(estimator)
+    if seed is not None:
+        for path, value in copy.get_params().items():
+            name = path.rpartition("__")[2]
+            if name == "random_state" and value is None:
+                copy.set_params(**{path: seed})
+            elif name == "n_jobs" and value != 1 and (value is not None or not _is_sklearn(copy, path)):
+                copy.set_params(**{path: 1})
+    return copy
+
+
+def _is_sklearn(estimator: Any, path: str) -> bool:
+    # To scikit-learn, n_jobs=None means one thread; to the boosting libraries it means all of them.
+    owner = path.rpartition("__")[0]
+    return type(estimator.get_params()[owner] if owner else estimator).__module__.startswith("sklearn.")
+
+
+def _unfitted(value: Any) -> Any:
+    if isinstance(value, Estimator):
+        return type(value)(**{name: _unfitted(item) for name, item in value.get_params(deep=False).items()})
+    if is_estimator(value):
+        from sklearn.base import clone as sklearn_clone
+
+        return sklearn_clone(value)
+    return type(value)(map(_unfitted, value)) if type(value) in (list, tuple) else value
+
+
+def allows_blanks(estimator: Any) -> bool:
+    """Whether the estimator takes rows with missing features."""
+    if isinstance(estimator, Estimator):
+        return estimator.allows_blanks
+    if hasattr(estimator, "steps"):
+        imputes = any("Imputer" in repr(step) for _, step in estimator.steps)
+        return imputes or all(allows_blanks(step) for _, step in estimator.steps)
+    return hasattr(estimator, "__sklearn_tags__") and estimator.__sklearn_tags__().input_tags.allow_nan
+
+
+@cache
+def _parameters(kind: type, method: str) -> frozenset[str]:
+    function = getattr(kind, method, None)
+    return frozenset(inspect.signature(function).parameters if callable(function) else ())
+
+
+def _input(estimator: Any, X: Floats, rows: Rows | None) -> Any:
+    """Pipelines may pick columns by name, so they get a frame."""
+    if hasattr(estimator, "steps") and rows is not None and len(rows.features) == X.shape[1]:
+        import polars as pl
+
+        return pl.DataFrame(X, schema=list(rows.features), orient="row")
+    return X
+
+
+def fit(estimator: Any, X: Floats, y: Floats, weight: Floats | None = None, rows: Rows | None = None) -> Any:
+    """Fit any estimator, handing it the weights and the rows' timing if it takes them."""
+    extras: dict[str, Any] = {}
+    prefix, last = "", estimator
+    if hasattr(estimator, "steps"):
+        prefix, last = f"{estimator.steps[-1][0]}__", estimator.steps[-1][1]
+    takes = _parameters(type(last), "fit")
+    if weight is not None and "sample_weight" in takes:
+        extras[f"{prefix}sample_weight"] = weight
+    if rows is not None and "rows" in takes:
+        extras[f"{prefix}rows"] = rows
+    estimator.fit(_input(estimator, X, rows), y, **extras)
+    return estimator
+
+
+def predict(estimator: Any, X: Floats, rows: Rows | None = None) -> Floats:
+    """Any fitted estimator's forecast. A classifier's is its probability of the outcome 1."""
+    given = _input(estimator, X, rows)
+    if not isinstance(estimator, Estimator) and hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(given)[:, np.asarray(estimator.classes_) == 1].sum(axis=1)
+    extras = {"rows": rows} if rows is not None and "rows" in _parameters(type(estimator), "predict") else {}
+    return np.asarray(estimator.predict(given, **extras), dtype=np.float64)

@@ -1,0 +1,87 @@
+"""Keys for stored fits. A key covers the rows, the parameters, the code and the seed that made a fit."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import NDArray
+
+from outsample.core.arrays import Ints
+from outsample.core.estimator import is_estimator
+
+
+def digest(*parts: Any) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(part.tobytes() if isinstance(part, np.ndarray) else repr(part).encode())
+        hashed.update(b"|")
+    return hashed.hexdigest()[:32]
+
+
+def row_hashes(*arrays: Any) -> NDArray[np.uint64]:
+    """A hash per row, so that a fold's key costs a pass over one column rather than over all features."""
+    hashes = np.zeros(len(arrays[0]), dtype=np.uint64)
+    for array in arrays:
+        columns = array.reshape(len(hashes), -1)
+        for begin in range(0, len(hashes), 4096):
+            part = hashes[begin : begin + 4096]
+            for column in columns[begin : begin + 4096].astype(np.float64).view(np.uint64).T:
+                part ^= column
+                part *= np.uint64(0x9E3779B97F4A7C15)
+                part ^= part >> np.uint64(29)
+    return hashes
+
+
+def rows_key(base: str, hashes: NDArray[np.uint64], rows: Ints) -> str:
+    return digest(base, hashes[rows])
+
+
+def recipe(value: Any) -> Any:
+    """What decides an estimator's behaviour: its parameters, and the code or library version behind it."""
+    if is_estimator(value):
+        return _code(type(value)), recipe(value.get_params(deep=False))
+    if isinstance(value, Mapping):
+        return [(key, recipe(item)) for key, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [recipe(item) for item in value]
+    if isinstance(value, np.ndarray):
+        return digest(value)
+    if inspect.isfunction(value):
+        return _code(value), [recipe(cell.cell_contents) for cell in value.__closure__ or ()]
+    return _code(value) if inspect.isclass(value) else repr(value)
+
+
+def _code(thing: Any) -> tuple[str, str]:
+    package = sys.modules.get(thing.__module__.partition(".")[0])
+    if package is not None and package.__name__ == "outsample":
+        return thing.__qualname__, _our_code()
+    with suppress(OSError, TypeError):
+        file = Path(inspect.getfile(thing))
+        if "site-packages" in file.parts:
+            return thing.__qualname__, f"{getattr(package, '__version__', '')} {digest(file.read_bytes())}"
+        # The user's file may import its neighbours.
+        return thing.__qualname__, digest(file.read_bytes(), *map(Path.read_bytes, _loaded_near(file)))
+    # Code with no file, as in a notebook, cannot be vouched for: its fits are never reused.
+    return thing.__qualname__, uuid4().hex
+
+
+def _loaded_near(file: Path) -> list[Path]:
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    near = (Path(name) for name in files if isinstance(name, str) and name.startswith(str(file.parent)))
+    return sorted(path for path in near if "site-packages" not in path.parts and path.is_file())
+
+
+@cache
+def _our_code() -> str:
+    from importlib.metadata import version
+
+    root = Path(__file__).parents[1]
+    files = sorted([*root.glob("models/*.py"), *root.glob("core/*.py"), *root.glob("engine/*.py")])
+    return digest(*map(Path.read_bytes, files), np.__version__, version("lightgbm"))

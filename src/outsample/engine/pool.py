@@ -1,0 +1,136 @@
+"""Where work runs: on this machine's cores, or on a Dask cluster through the same calls."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from outsample.core.errors import InputError, require_count
+
+Task = tuple[Callable[..., Any], tuple[Any, ...]]
+Progress = Callable[[str, int, int], None]
+
+
+def _core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _thread_controller(modules_loaded: int) -> Any:
+    # Finding the native libraries takes milliseconds, so it is redone only after new imports.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _one_thread(user_api: str | None = None) -> Any:
+    import sys
+
+    return _thread_controller(len(sys.modules)).limit(limits=1, user_api=user_api)
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    # OpenMP's limit belongs to the calling thread, so each task sets its own.
+    with _one_thread("openmp"):
+        return function(*arguments)
+
+
+class Pool:
+    """Runs tasks on `jobs` threads (all cores by default). Each task gets one core, so results never depend
+    on the number of jobs. The heavy work is in libraries that release the GIL, and threads copy no data."""
+
+    def __init__(self, jobs: int | None = None, progress: Progress | None = None) -> None:
+        if jobs is not None:
+            require_count("--jobs", jobs)
+        self.jobs = jobs or _core_count()
+        self.progress = progress
+
+    def share(self, value: Any) -> Any:
+        """A stand-in for a large argument that many tasks use."""
+        return value
+
+    def run(self, tasks: Sequence[Task], label: str) -> Iterator[tuple[int, Any]]:
+        """Each task's position and result, as they finish."""
+        for done, result in enumerate(self._finished(tasks) if tasks else (), start=1):
+            yield result
+            if self.progress:
+                self.progress(label, done, len(tasks))
+
+    def map(self, function: Callable[[Any], Any], items: Iterable[Any], label: str) -> list[Any]:
+        """`function` of each item, in order. For a cluster both must be picklable."""
+        results = dict(self.run([(function, (item,)) for item in items], label))
+        return [results[position] for position in range(len(results))]
+
+    def _finished(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
+        with _one_thread("blas"):
+            if self.jobs == 1 or len(tasks) == 1:
+                yield from enumerate(_call(function, *arguments) for function, arguments in tasks)
+                return
+            executor = ThreadPoolExecutor(self.jobs)
+            try:
+                futures = {executor.submit(_call, task[0], *task[1]): at for at, task in enumerate(tasks)}
+                for future in as_completed(futures):
+                    yield futures.pop(future), future.result()
+            finally:
+                executor.shutdown(wait=False, cancel_futures=True)
+
+
+class _Cluster(Pool):
+    def __init__(self, client: Any, progress: Progress | None) -> None:
+        super().__init__(progress=progress)
+        self.client = client
+        self._shared: dict[int, tuple[Any, Any]] = {}
+        client.run(_limit_worker)
+
+    def share(self, value: Any) -> Any:
+        # Every worker gets a copy, so losing one loses no data.
+        if id(value) not in self._shared:
+            self._shared[id(value)] = value, self.client.scatter([value], broadcast=True, hash=False)[0]
+        return self._shared[id(value)][1]
+
+    def _finished(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
+        import distributed
+
+        futures = {
+            self.client.submit(_call, function, *arguments, pure=False): position
+            for position, (function, arguments) in enumerate(tasks)
+        }
+        try:
+            for future, result in distributed.as_completed(futures, with_results=True):
+                if future.cancelled():
+                    raise result
+                yield futures.pop(future), result
+        except (distributed.KilledWorker, distributed.CancelledError) as error:
+            raise InputError(
+                f"The cluster lost the work ({error}). Check its workers' memory, then run the same command "
+                "again: finished fits are kept in the run folder."
+            ) from error
+
+
+def _limit_worker() -> None:
+    import numpy  # noqa: F401  (loads BLAS, so that there is something to limit)
+
+    _one_thread("blas")
+
+
+@contextmanager
+def open_pool(jobs: int | None, cluster: str | None, progress: Progress | None) -> Iterator[Pool]:
+    if cluster is None:
+        yield Pool(jobs, progress)
+        return
+    try:
+        import distributed
+    except ImportError as error:
+        raise InputError('--cluster needs Dask. Install it with: pip install "dask[distributed]"') from error
+    try:
+        client = distributed.Client(cluster, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {cluster!r}. Check the address. ({error})") from error
+    with client:
+        if not client.nthreads():
+            raise InputError(
+                f"The scheduler at {cluster!r} has no workers. Start one with: dask worker {cluster}"
+            )
+        yield _Cluster(client, progress)

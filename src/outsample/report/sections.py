@@ -1,0 +1,71 @@
+"""The pieces that a report is built from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from outsample.core.words import number
+from outsample.report.charts import Chart
+
+
+@dataclass(frozen=True)
+class View:
+    """All that a report may draw from: a run's `summary.json` and its tables."""
+
+    summary: Mapping[str, Any]
+    tables: Mapping[str, pl.DataFrame]
+
+    @property
+    def focus(self) -> Mapping[str, Any]:
+        """The `target`, `model` and `baseline` that the error analysis is about."""
+        return self.summary["focus"]
+
+    @property
+    def metric(self) -> str:
+        return self.summary["metric_label"]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text. `numeric` columns align right, and `marked` rows stand out."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[bool]
+    marked: Sequence[bool] = ()
+
+
+@dataclass(frozen=True)
+class Section:
+    """One question, a short answer or guide to reading, and the evidence in order."""
+
+    question: str
+    text: str
+    parts: Sequence[Chart | Grid]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds")
+    return "" if value is None else number(value) if isinstance(value, float) else str(value)
+
+
+def grid(
+    title: str,
+    frame: pl.DataFrame,
+    columns: Mapping[str, str | tuple[str, Callable[[Any], str]]],
+    marked: Sequence[bool] = (),
+) -> Grid:
+    """The chosen columns of a frame. Each maps to its heading, or to its heading and a formatter."""
+    specs = {name: (spec, _text) if isinstance(spec, str) else spec for name, spec in columns.items()}
+    cells = [[show(value) for value in frame[name]] for name, (_, show) in specs.items()]
+    numeric = [frame[name].dtype.is_numeric() for name in specs]
+    return Grid(
+        title, [heading for heading, _ in specs.values()], list(zip(*cells, strict=True)), numeric, marked
+    )
