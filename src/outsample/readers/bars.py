@@ -1,0 +1,239 @@
+"""Price bars in one shape, from any vendor's file."""
+
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Any
+
+import polars as pl
+
+from outsample.core.errors import InputError, listing
+from outsample.core.notes import Notice
+from outsample.core.reading import Reading, Source
+from outsample.readers import panels, quality
+from outsample.readers.files import stem
+from outsample.readers.layouts import columns_for, key, vendor
+from outsample.readers.periods import DAY, Period
+from outsample.readers.tables import FILE_COLUMN, Table, about, read_table
+from outsample.readers.times import parse_times
+
+Day = str | date | None
+_EVENT = r"(?i)divid|split|capital gain|distribution"
+_ORDER = ("time", "entity", "open", "high", "low", "close", "price", "volume")
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Bars sorted by `entity` and `time`, one for each, with `close`, `price` and whatever else the file has.
+
+    `mapping` gives the file's column for each of ours. `span` is the first and last time as the file
+    stamped them, before daily bars were reduced to their local date.
+    """
+
+    frame: pl.DataFrame
+    source: Source
+    notices: list[Notice]
+    layout: str
+    mapping: dict[str, str]
+    bar_size: Period
+    span: tuple[date, date]
+
+    def require_positive(self) -> None:
+        """Refuse prices that have no logarithm."""
+        bad = self.frame.filter(pl.col("price") <= 0)
+        if bad.height:
+            entity, time, price = bad.select("entity", "time", "price").row(0)
+            raise InputError(
+                f"{self.source.name}: {bad.height:,} price(s) are zero or negative, so they have no log return; "
+                f"the first is {price:g} for {entity} at {time}. Correct or remove those rows."
+            )
+
+
+def read_bars(source: Any, reading: Reading = Reading(), *, start: Day = None, end: Day = None) -> Bars:
+    """Read prices from anything `read_table` takes. `start` and `end` are inclusive local dates."""
+    return bars_from_table(read_table(source, reading), reading, start=start, end=end)
+
+
+def bars_from_table(
+    table: Table, reading: Reading = Reading(), *, start: Day = None, end: Day = None
+) -> Bars:
+    """Bars from a table that has been read already."""
+    table = replace(table, reading=reading, notices=list(table.notices))
+    notices = table.notices
+    with about(table.source.name):
+        time = _time_column(table)
+        layout = table.layout or vendor(table.frame.columns) or "named columns"
+        table = _without_events(table)
+        stacked = panels.stack(table, time)
+        table, layout = stacked or (table, layout)
+        mapping = _map_columns(table, time)
+        frame = _complete_rows(_select(table, mapping), mapping, notices)
+        if mapping.get("entity") == FILE_COLUMN:
+            frame = panels.symbols_of_files(frame, stem(table.source.name), notices)
+        frame = quality.in_order(frame, notices)
+        size = quality.bar_size(frame)
+        frame = frame.with_columns(stamp="time")
+        if size.length >= DAY and frame["time"].dtype != pl.Date:
+            frame = quality.in_order(frame.with_columns(time=_local_dates(frame["time"], notices)), notices)
+        frame = _between(frame, start, end, reading)
+    stamps = frame["stamp" if getattr(frame["stamp"].dtype, "time_zone", None) else "time"]
+    frame = frame.select(name for name in _ORDER if name in frame.columns)
+    if stacked:
+        mapping["entity"] = "the column names"
+    notices += [_price_notice(mapping, layout), *quality.oddities(frame, size)]
+    return Bars(frame, table.source, notices, layout, mapping, size, (stamps.min(), stamps.max()))  # type: ignore[arg-type]
+
+
+def _time_column(table: Table) -> str:
+    time = table.find("time")
+    if time is None:
+        first = table.frame[:, 0]
+        if first.name != "column_1" or (first.dtype.is_numeric() and (first.abs() < 10_000).any()):
+            raise InputError(f"No column holds times. Name one with --time: {listing(table.frame.columns)}.")
+        return first.name
+    if table.reading.time is None and key(time).startswith("unix"):
+        # A spreadsheet rounds epoch times to 1.61E+12, and then the dates beside them are the better record.
+        others = [
+            name for name in columns_for("time", table.frame.columns) if table.frame[name].dtype.is_temporal()
+        ]
+        if (
+            others
+            and table.frame[others[0]].head(1000).n_unique() > 2 * table.frame[time].head(1000).n_unique()
+        ):
+            return others[0]
+    return time
+
+
+def _without_events(table: Table) -> Table:
+    """Yahoo's web table lists dividends and splits as rows among the bars."""
+    name = table.find("open")
+    if name is None or table.frame[name].dtype != pl.String:
+        return table
+    events = table.frame[name].str.contains(_EVENT).fill_null(False)
+    if count := int(events.sum()):
+        table.notices.append(
+            Notice("events", f"Left out {count:,} row(s) that announce a dividend or split.", count)
+        )
+    return replace(table, frame=table.frame.filter(~events))
+
+
+def _map_columns(table: Table, time: str) -> dict[str, str]:
+    names = table.frame.columns
+    entity = table.find("entity")
+    if entity and not table.reading.entity:
+        column = table.frame[entity]
+        # CoinMarketCap's "name" is one number for every coin, and a file may lack the column that others have.
+        if (
+            column.dtype.is_float()
+            or (key(entity) == "name" and column.dtype.is_numeric())
+            or not column.count()
+        ):
+            entity = None
+    if entity is None and FILE_COLUMN in names:
+        entity = FILE_COLUMN
+    price = table.find("price")
+    if price and not table.reading.price and not table.frame[price].count():
+        price = table.find("close")
+    price = price or panels.only_value(table, time, entity)
+    found = {"time": time, "clock": table.clock(time), "entity": entity}
+    found |= {role: table.find(role) for role in ("open", "high", "low", "close", "volume")}
+    found |= {"close": found["close"] or price, "price": price}
+    return {role: name for role, name in found.items() if name}
+
+
+def _select(table: Table, mapping: dict[str, str]) -> pl.DataFrame:
+    columns = {role: table.numbers(mapping[role]) for role in _ORDER[2:] if role in mapping}
+    for role, values in columns.items():
+        if not abs(values.sum()) < float("inf") and values.is_infinite().any():
+            row = values.is_infinite().arg_true()[0]
+            raise InputError(
+                f"Column {mapping[role]!r} is infinite in data row {row + 1:,}. Correct it, or empty the cell."
+            )
+    entity = pl.lit(stem(table.source.name).removeprefix("the ") or "prices")
+    if "entity" in mapping:
+        entity = pl.lit(table.frame[mapping["entity"]].cast(pl.String))
+        if FILE_COLUMN in table.frame.columns:
+            entity = entity.fill_null(table.frame[FILE_COLUMN])
+    kept = {role: values for role, values in columns.items() if values.count() or role in ("close", "price")}
+    return pl.DataFrame({"time": table.times(mapping["time"]), **kept}).with_columns(entity=entity)
+
+
+def _complete_rows(frame: pl.DataFrame, mapping: dict[str, str], notices: list[Notice]) -> pl.DataFrame:
+    """Leave out, and count, the rows that are no bar."""
+    if frame["price"].null_count() > frame["close"].null_count() and mapping["price"] in columns_for(
+        "adjusted", [mapping["price"]]
+    ):
+        # Adjusted and plain closes are never mixed within a symbol: the seam would be a false return.
+        unadjusted = pl.col("price").count().over("entity") == 0
+        if count := frame.select((unadjusted & pl.col("close").is_not_null()).sum()).item():
+            notices.append(
+                Notice("price", f"{count:,} bar(s) of symbols with no adjusted close use the close.", count)
+            )
+            frame = frame.with_columns(price=pl.when(unadjusted).then("close").otherwise("price"))
+    for role in ("close", "price", "time", "entity"):
+        if count := frame[role].null_count():
+            if count == frame.height:
+                raise InputError(
+                    f"Column {mapping[role]!r} is empty in every row. Name another, or export it again."
+                )
+            notices.append(
+                Notice("placeholders", f"Left out {count:,} row(s) with no {mapping[role]}.", count)
+            )
+            frame = frame.drop_nulls(role)
+    return frame
+
+
+def _local_dates(stamps: pl.Series, notices: list[Notice]) -> pl.Series:
+    """Each daily bar's date. Stamped in UTC, an Asian or currency market's Monday starts on Sunday."""
+    dates = stamps.dt.date()
+    sundays = (dates.dt.weekday() == 7).sum()
+    if getattr(stamps.dtype, "time_zone", None) and 0.05 * len(dates) < sundays < 0.5 * len(dates):
+        later = stamps.dt.offset_by("12h").dt.date()
+        if (later.dt.weekday() > 5).sum() < 0.1 * sundays:
+            moved = int((later != dates).sum())
+            text = f"{moved:,} daily bar(s) start in the evening, Sunday to Thursday, and take the next day's date."
+            notices.append(Notice("dates", text, moved))
+            return later
+    return dates
+
+
+def _between(frame: pl.DataFrame, start: Day, end: Day, reading: Reading) -> pl.DataFrame:
+    if start is None and end is None:
+        return frame
+    day = pl.col("time").dt.date()
+    first = date.min if start is None else _bound("--start", start, reading)[0]
+    last = date.max if end is None else _bound("--end", end, reading)[1]
+    kept = frame.filter(day.is_between(first, last))
+    if kept.is_empty():
+        low, high = frame.select(low=day.min(), high=day.max()).row(0)
+        raise InputError(
+            f"No bars lie between {start or 'the start'} and {end or 'the end'}: they run from {low} to {high}. "
+            "Change --start or --end."
+        )
+    return kept
+
+
+def _bound(flag: str, value: str | date, reading: Reading) -> tuple[date, date]:
+    """The first and last day that a value covers: "2020" is a whole year, and "2020-03" a month."""
+    if isinstance(value, date):
+        day = value.date() if isinstance(value, datetime) else value
+        return day, day
+    text = str(value).strip()
+    try:
+        first = parse_times(pl.Series(flag, [text]), reading).dt.date()
+    except InputError:
+        first = pl.Series([None])
+    if first.has_nulls():
+        raise InputError(f"{flag} is {text!r}. Write the date as 2020-01-31.")
+    length = "1q" if "q" in text.lower() else {4: "1y", 6: "1mo"}.get(len(text.replace("-", "", 1)), "1d")
+    return first[0], first.dt.offset_by(length)[0] - DAY
+
+
+def _price_notice(mapping: dict[str, str], layout: str) -> Notice:
+    price = mapping["price"]
+    if layout == "a column per symbol":
+        return Notice(
+            "price", "Each column is read as one symbol's price. To use just one, name it with --price."
+        )
+    if columns_for("adjusted", [price]):
+        return Notice("price", f"The price is {price!r}, which allows for splits and dividends.")
+    return Notice("price", f"The price is {price!r}, as the file gives it.")

@@ -1,0 +1,229 @@
+"""Dates written as text. One order of day, month and year holds for a whole file."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+from outsample.core.errors import InputError
+
+# How each month's name starts in English, German, French, Spanish, Portuguese, Italian, Dutch, Polish,
+# Turkish and Russian, without accents.
+_MONTH_NAMES = (
+    "jan ene gen sty oca янв",
+    "feb fev lut sub фев",
+    "mar mrz mrt maer мар",
+    "apr avr abr kwi nis апр",
+    "may mai mag mei maj мая маи",
+    "jun juin giu cze haz июн",
+    "jul juil lug lip tem июл",
+    "aug aou ago sie agu авг",
+    "sep set wrz eyl сен",
+    "oct okt out ott paz eki окт",
+    "nov lis kas ноя",
+    "dec dez dic gru ara дек",
+)
+_MONTHS = {start: month for month, starts in enumerate(_MONTH_NAMES, 1) for start in starts.split()}
+_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "cdt": -5, "pst": -8, "pdt": -7}
+_ZONE_HOURS |= {"cet": 1, "cest": 2, "eet": 2, "eest": 3, "msk": 3, "hkt": 8, "jst": 9}
+_MARKET_ZONES = (
+    "America/New_York America/Chicago Europe/London Europe/Berlin Europe/Athens Asia/Kolkata Australia/Sydney "
+    "America/Los_Angeles America/Denver America/Sao_Paulo America/Mexico_City America/Santiago Asia/Jerusalem "
+    "Europe/Istanbul Europe/Moscow Africa/Cairo Pacific/Auckland Australia/Adelaide Asia/Tehran Asia/Kathmandu"
+)
+_WORD = rf"(?:{'|'.join(_MONTHS)})[a-zа-я]*"
+_GAP = r"(?:st|nd|rd|th)?(?: de |[-/., 年月년월]+)"
+_DATE = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?:(?P<a>[0-9]{{1,4}}|{_WORD}){_GAP}(?P<b>[0-9]{{1,2}}|{_WORD})\.?{_GAP}"
+    r"(?P<c>[0-9]{4}|[0-9]{1,2})[日일.]?"
+    r"|(?P<packed>(?:1[89]|20)[0-9]{6})"
+    r"|(?P<year>(?:1[6-9]|20)[0-9]{2})(?:[-/m年](?P<month>[0-9]{2})月?|[- ]?q(?P<quarter>[1-4]))"
+    rf"|(?P<name>{_WORD})[-. ]+(?P<of>[0-9]{{4}}))"
+)
+_CLOCK = (
+    r"(?P<hour>[0-9]{1,2})(?::?(?P<minute>[0-9]{2})(?::?(?P<second>[0-9]{2})(?:[.,:]?(?P<part>[0-9]{1,9}))?)?)?"
+    r"[- ]?(?P<half>[ap]m)?"
+)
+_ZONE = rf" ?(?P<zone>{'|'.join(_ZONE_HOURS)})? ?(?:(?P<sign>[-+])(?P<zh>[0-9]{{1,2}}):?(?P<zm>[0-9]{{2}})?)?"
+_STAMP = rf"^{_DATE}(?:[t ,_]+{_CLOCK}{_ZONE})?$"
+_ISO = re.compile(r"\d{4}([-./])\d\d\1\d\d(?:([T ])\d\d:\d\d(:\d\d(\.\d+)?)?(Z|\+00:00)?)?")
+_ORDERS = {"dmy": "cba", "mdy": "cab", "ymd": "abc"}  # Which parts are the year, the month and the day.
+
+
+class AmbiguousDates(InputError):
+    """The dates read well in more than one order."""
+
+
+def looks_like_date(cell: str) -> bool:
+    """Whether a cell has the shape of a date, with or without a time of day."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", cell.lower()) if not unicodedata.combining(c))
+    return bool(_ISO.fullmatch(cell) or re.match(_STAMP, unicodedata.normalize("NFC", plain)))
+
+
+def parse_dates(columns: list[pl.Series], order: str | None) -> list[pl.Series]:
+    """Text columns as Date or Datetime, all in the one order that fits them."""
+    order = _checked(order)
+    done = {i: times for i, text in enumerate(columns) if (times := _year_first(text)) is not None}
+    parts = {i: _split(text) for i, text in enumerate(columns) if i not in done}
+    if parts:
+        order = order or _find_order(list(parts.values()))
+    for i, cells in parts.items():
+        times = _assemble(cells, order or "dmy", columns[i].name)
+        done[i] = columns[i].replace_strict(cells["text"], times, default=None, return_dtype=times.dtype)
+    return [done[i] for i in range(len(columns))]
+
+
+def _checked(order: str | None) -> str | None:
+    if order is not None and order.lower() not in _ORDERS:
+        raise InputError(f"--date-order is {order!r}. Give dmy, mdy or ymd.")
+    return order and order.lower()
+
+
+def _year_first(text: pl.Series) -> pl.Series | None:
+    """The quick way, for a column written throughout like its first cell, year first."""
+    first = text.head(1000).drop_nulls().first()
+    match = _ISO.fullmatch(str(first))
+    if not match:
+        return None
+    mark, gap, seconds, part, utc = match.groups()
+    form = f"%Y{mark}%m{mark}%d"
+    if gap:
+        form += f"{gap}%H:%M{':%S' if seconds else ''}{'%.f' if part else ''}{utc or ''}"
+        times = text.str.to_datetime(form, time_unit="ns" if len(part or "") > 7 else "us", strict=False)
+    else:
+        times = text.str.to_date(form, strict=False)
+    if times.null_count() > text.null_count() or times.min().year < 1000:  # type: ignore[union-attr]
+        return None
+    return times.dt.replace_time_zone("UTC") if utc else times
+
+
+def _split(text: pl.Series) -> pl.DataFrame:
+    """The parts of each distinct cell. `fixed` names the order where the cell itself shows it."""
+    cell, col = pl.col("text"), pl.col
+    plain = cell.str.to_lowercase().str.normalize("NFKD").str.replace_all(r"\p{Mn}", "").str.normalize("NFC")
+    cells = text.drop_nulls().unique(maintain_order=True).to_frame("text")
+    cells = cells.with_columns(parts=plain.str.extract_groups(_STAMP)).unnest("parts")
+    packed, quarter = col("packed"), (col("quarter").cast(pl.Int32) * 3 - 2).cast(pl.String)
+    cells = cells.with_columns(
+        a=pl.coalesce("a", packed.str.slice(0, 4), "year", "of"),
+        b=pl.coalesce("b", packed.str.slice(4, 2), "month", quarter, "name"),
+        c=pl.coalesce("c", packed.str.slice(6, 2), pl.lit("1")),
+    )
+    _refuse(cells.filter(col("a").is_null()), text.name, "is not a date. Correct it, or name another --time")
+
+    def month(part: str) -> pl.Expr:
+        start = col(part).str.extract(f"^({'|'.join(_MONTHS)})")
+        return start.replace_strict(_MONTHS, default=None, return_dtype=pl.Int32)
+
+    fixed = (
+        pl.when(month("a").is_not_null())
+        .then(pl.lit("mdy"))
+        .when(col("a").str.len_bytes() > 2)
+        .then(pl.lit("ymd"))
+        .when(month("b").is_not_null())
+        .then(pl.lit("dmy"))
+    )
+    return cells.with_columns(
+        *(pl.coalesce(col(part).cast(pl.Int32, strict=False), month(part)) for part in "abc"), fixed=fixed
+    )
+
+
+def _refuse(cells: pl.DataFrame, column: str, problem: str) -> None:
+    if cells.height:
+        raise InputError(f"{cells['text'][0][:60]!r} in column {column!r} {problem}.")
+
+
+def _days(cells: pl.DataFrame, order: str) -> pl.Series:
+    """Each cell's date under an order, null where there is no such day."""
+
+    def written(order: str) -> pl.Expr:
+        year, month, day = map(pl.col, _ORDERS[order])
+        century = pl.when(year < 50).then(2000).when(year < 100).then(1900).when(year >= 1000).then(0)
+        return pl.format("{}-{}-{}", year + century, month, day)
+
+    chosen = pl.col("fixed").fill_null(order)
+    text = pl.coalesce(pl.when(chosen == name).then(written(name)) for name in _ORDERS)
+    return cells.select(text.str.to_date("%Y-%m-%d", strict=False)).to_series()
+
+
+def _find_order(columns: list[pl.DataFrame]) -> str:
+    """The order under which every date exists; failing that, the only one that puts the rows in sequence."""
+    columns = [
+        cells.filter(pl.col("fixed").is_null()).unique(["a", "b", "c"], keep="first", maintain_order=True)
+        for cells in columns
+    ]
+    cells = pl.concat(columns)
+    days = {order: _days(cells, order) for order in _ORDERS}
+    fewest = min(found.null_count() for found in days.values())
+    orders = [order for order, found in days.items() if found.null_count() == fewest]
+    if fewest or all(days[order].equals(days[orders[0]]) for order in orders):
+        return orders[0]
+    if "dmy" in orders and cells["text"].str.contains(r"^\d+\.\d+\.\d{4}").all():
+        return "dmy"  # No country writes the month first with points.
+
+    def in_sequence(order: str) -> bool:
+        runs = [_days(column, order) for column in columns]
+        return len(cells) > 4 and all(run.is_sorted() or run.is_sorted(descending=True) for run in runs)
+
+    sequential = list(filter(in_sequence, orders))
+    if len(sequential) == 1:
+        return sequential[0]
+    row = (days[orders[0]] != days[orders[-1]]).arg_max() or 0
+    readings = " or ".join(f"{days[order][row]:%d %B %Y} (--date-order {order})" for order in orders)
+    raise AmbiguousDates(
+        f"The order of day and month is ambiguous: {cells['text'][row]!r} could be {readings}. Give the flag."
+    )
+
+
+def _assemble(cells: pl.DataFrame, order: str, column: str) -> pl.Series:
+    days = _days(cells, order)
+    _refuse(
+        cells.filter(days.is_null()),
+        column,
+        f"is not a date in the order {order}. Correct it, or give --date-order",
+    )
+    if cells["hour"].null_count() == cells.height:
+        return days
+
+    def number(part: str) -> pl.Expr:
+        return pl.col(part).cast(pl.Int64).fill_null(0)
+
+    half, hour = pl.col("half"), number("hour")
+    wrong = (
+        (hour > pl.when(half.is_null()).then(24).otherwise(12))
+        | (number("minute") > 59)
+        | (number("second") > 60)
+    )
+    _refuse(cells.filter(wrong), column, "has no such time of day. Correct it")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + (half == "pm") * 12)
+    digits = 9 if (cells["part"].str.len_bytes() > 6).any() else 6
+    part = pl.col("part").str.pad_end(digits, "0").cast(pl.Int64).fill_null(0)
+    seconds = pl.lit(days).cast(pl.Int64) * 86_400 + hour * 3600 + number("minute") * 60 + number("second")
+    named = pl.col("zone").replace_strict(_ZONE_HOURS, default=None, return_dtype=pl.Int64) * 60
+    signed = (pl.col("sign") + "1").cast(pl.Int64) * (number("zh") * 60 + number("zm"))
+    stamps = cells.select(
+        "text",
+        wall=(seconds * 10**digits + part).cast(pl.Datetime("ns" if digits == 9 else "us")),
+        offset=pl.coalesce(signed, named),
+    )
+    if stamps["offset"].null_count() == stamps.height:
+        return stamps["wall"]
+    _refuse(stamps.filter(pl.col("offset").is_null()), column, "has no time zone, but other rows do. Add it")
+    return _zoned(stamps)
+
+
+def _zoned(stamps: pl.DataFrame) -> pl.Series:
+    """Instants in a zone that has the written offsets, so that each keeps its local date."""
+    wall = stamps["wall"]
+    shift = pl.duration(minutes="offset", time_unit=wall.dtype.time_unit)  # type: ignore[attr-defined]
+    instants = stamps.select((pl.col("wall") - shift).dt.replace_time_zone("UTC")).to_series()
+    minutes = stamps["offset"].unique().to_list()
+    zones = _MARKET_ZONES.split()
+    if len(minutes) == 1 and minutes[0] % 60 == 0 and -720 <= minutes[0] <= 840:
+        zones = [f"Etc/GMT{-minutes[0] // 60:+d}" if minutes[0] else "UTC"]
+    for zone in zones:
+        local = instants.dt.convert_time_zone(zone)
+        if all(local[:n].dt.replace_time_zone(None).equals(wall[:n]) for n in (1, len(wall))):
+            return local
+    return wall.dt.date() if (wall == wall.dt.truncate("1d")).all() else instants

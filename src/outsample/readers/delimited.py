@@ -1,0 +1,212 @@
+"""CSV and its relatives, as a frame of plain numbers and text that has yet to be interpreted."""
+
+import codecs
+import csv
+import io
+import re
+from dataclasses import dataclass, field
+from itertools import islice
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from outsample.core.errors import InputError
+from outsample.core.notes import Notice
+from outsample.core.reading import Reading
+from outsample.readers.files import File, require_width
+from outsample.readers.headers import Row, find_header, is_footer
+from outsample.readers.layouts import role_of
+
+_SEPARATORS = "\t;|,"
+_SAMPLE_ROWS = 100
+_LONGEST_HEAD = 2**24
+_INTEGER = re.compile(r"-?(0|[1-9]\d{0,18})|")
+_FLOAT = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d+)?|NaN|nan|")
+
+
+@dataclass(frozen=True)
+class Raw:
+    """One file's cells under their names, before numbers and dates are read from text."""
+
+    frame: pl.DataFrame
+    notices: list[Notice] = field(default_factory=list)
+    layout: str | None = None
+
+
+def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
+    """Read text with any separator, leaving out titles, units, empty rows and totals."""
+    file = _as_utf8(file, reading.encoding)
+    head = _head(file).decode("utf-8-sig", "replace")
+    if not head.strip(' \r\n"' + _SEPARATORS):
+        raise InputError("The file is empty. Export or download it again.")
+    if "\0" in head or head.lstrip()[:5].lower().startswith(("{", "[{", "[[", "<!doc", "<html", "<?xml")):
+        raise InputError(f"It starts with {head[:40]!r}, which is not a table. Save it as CSV or Parquet.")
+    separator = _separator(head, reading.separator)
+    if f'{separator} "' in head or re.search("\r(?!\n)", head):
+        tidy = bytes(file.data).replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+        file = File(file.name, tidy.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
+        head = _head(file).decode("utf-8-sig", "replace")
+    require_width(max(line.count(separator) for line in head.split("\n")) + 1)
+    reader = csv.reader(io.StringIO(head), delimiter=separator)
+    numbered = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS)]
+    rows = [[cell.strip() for cell in row] for row, _ in numbered]
+    found = find_header(rows, header)
+    sample = [row for row, _ in numbered[found.start :]]
+    width = max(len(row) for row in [found.names, *sample])
+    names = found.names + [""] * (width - len(found.names))
+    skip = numbered[found.start - 1][1] if found.start else 0
+    frame = _read(file, separator, skip, _plain_types(names, sample, reading))
+    if any(
+        column.str.strip_chars().str.len_bytes().sum() if column.dtype == pl.String else column.count()
+        for column in frame[:, len(found.names) :]
+    ):
+        raise _ragged(file, separator, skip, len(found.names))
+    unused = [
+        c.name for c, name in zip(frame, names, strict=True) if not name and not c.count() and frame.height
+    ]
+    notices = _left_out("above the data", found.skipped)
+    renamed = dict(zip(frame.columns, unique_names(names), strict=True))
+    frame = _data_rows(frame.drop(unused).rename(renamed, strict=False), notices)
+    return Raw(frame, notices, found.layout)
+
+
+def unique_names(names: list[str]) -> list[str]:
+    """Trimmed names, with `column_3` for a blank one and `MA_2` for a second `MA`."""
+    taken: dict[str, None] = {}
+    for position, written in enumerate(names, 1):
+        name = base = written.strip() or f"column_{position}"
+        if name in taken and role_of(name) in ("time", "close", "adjusted"):
+            raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
+        copy = 1
+        while name in taken:
+            copy += 1
+            name = f"{base}_{copy}"
+        taken[name] = None
+    return list(taken)
+
+
+def _as_utf8(file: File, encoding: str | None) -> File:
+    if encoding is None:
+        match = from_bytes(_head(file)).best()
+        encoding = match.encoding if match else "utf-8"
+    try:
+        if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
+            return file
+        return File(file.name, bytes(file.data).decode(encoding).encode())
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"It cannot be read as {encoding} ({error}). Give the right --encoding.") from error
+
+
+def _head(file: File) -> bytes:
+    """The first lines, whole: at least ten, however wide the table is."""
+    size = 2**15
+    while size < len(file.data):
+        head = file.data[:size]
+        if max(head.count(b"\n"), head.count(b"\r")) >= 10 or (size >= _LONGEST_HEAD and b"\n" in head):
+            end = max(head.rfind(b"\n"), head.rfind(b"\r", 0, -2)) + 1
+            return head[: end + (head[end : end + 1] == b"\0")]
+        if size >= _LONGEST_HEAD:
+            raise InputError(f"Its first line is longer than {size >> 20} MiB, the limit. Save it as CSV.")
+        size *= 8
+    return file.data[:]
+
+
+def _separator(head: str, flag: str | None) -> str:
+    if flag is not None:
+        separator = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}.get(
+            flag.lower(), flag
+        )
+        if len(separator.encode()) != 1 or separator in '"\r\n':
+            raise InputError(f"--separator is {flag!r}. Give one character, such as ';', or 'tab'.")
+        return separator
+    # Lines of middling length are data, not titles or remarks.
+    lines = sorted(
+        (line for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip(" " + _SEPARATORS)), key=len
+    )
+    middle = lines[len(lines) // 2 :][: 3 if len(lines) > 10 and len(lines[-1]) < 2000 else 1]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff("\n".join(line[:2000] for line in middle), _SEPARATORS).delimiter
+    except csv.Error:
+        return ","
+
+
+def _plain_types(names: Row, sample: list[Row], reading: Reading) -> list[type[pl.DataType]]:
+    """The columns that Polars can read as numbers at once, unless commas put the points in doubt."""
+    doubt = reading.decimal is not None or any(re.search(r"\d,\d", cell) for row in sample for cell in row)
+    types: list[type[pl.DataType]] = []
+    for position, name in enumerate(names):
+        cells = [row[position] for row in sample if position < len(row)]
+        if doubt or not any(cells) or role_of(name) == "entity" or name == reading.entity:
+            types.append(pl.String)
+        elif all(map(_INTEGER.fullmatch, cells)):
+            types.append(pl.Int64)
+        else:
+            types.append(pl.Float64 if all(map(_FLOAT.fullmatch, cells)) else pl.String)
+    return types
+
+
+def _read(file: File, separator: str, skip: int, types: list[type[pl.DataType]]) -> pl.DataFrame:
+    """Read with the sample's types; if a later cell breaks them, as text."""
+    for attempt in (types, [pl.String] * len(types)):
+        schema = {f"column_{position}": dtype for position, dtype in enumerate(attempt, 1)}
+        try:
+            return pl.read_csv(
+                file.content,
+                has_header=False,
+                separator=separator,
+                skip_lines=skip,
+                schema=schema,
+                missing_columns="insert",
+                raise_if_empty=False,
+                glob=False,
+            )
+        except pl.exceptions.PolarsError as error:
+            problem = str(error).splitlines()[0]
+    if "utf" in problem.lower():
+        raise InputError("It is not UTF-8 throughout. Give its --encoding, such as cp1252.")
+    raise _ragged(file, separator, skip, len(types), problem)
+
+
+def _ragged(file: File, separator: str, skip: int, width: int, problem: str = "") -> InputError:
+    text = io.TextIOWrapper(io.BytesIO(file.data), "utf-8", "replace")
+    reader = csv.reader(islice(text, skip, None), delimiter=separator)
+    for row in reader:
+        if any(cell.strip() for cell in row[width:]) or (problem and len(row) > width):
+            return InputError(
+                f"Line {skip + reader.line_num:,} has {len(row)} fields where {width} are expected: "
+                f"{separator.join(row)[:80]!r}. Put quotes around values that hold {separator!r}, or give --separator."
+            )
+    return InputError(f"It is not well-formed CSV ({problem[:120]}). Check its quotes, or give --separator.")
+
+
+def _left_out(where: str, rows: list[Row]) -> list[Notice]:
+    if not rows:
+        return []
+    example = " ".join(filter(None, rows[0]))[:60]
+    return [
+        Notice("skipped-lines", f"Left out {len(rows)} line(s) {where}, starting {example!r}.", len(rows))
+    ]
+
+
+def _data_rows(frame: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
+    """Without empty rows, repeats of the header, and totals or remarks at the end."""
+    frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    if all(column.has_nulls() for column in frame):
+        frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    if frame.height and all(dtype == pl.String for dtype in frame.dtypes):
+        repeats = frame.select(
+            pl.all_horizontal(pl.nth(i).eq_missing(frame.columns[i]) for i in {0, frame.width - 1})
+        ).to_series()
+        notices += _left_out("that repeat the header", [frame.columns] * int(repeats.sum()))
+        frame = frame.filter(~repeats)
+    if frame.height < 2:
+        return frame
+    ends = pl.concat([frame.head(1), frame.tail(min(10, frame.height - 1))]).cast(pl.String).fill_null("")
+    model, *last = map(list, ends.rows())
+    footer: list[Row] = []
+    while last and is_footer(last[-1], model):
+        footer.insert(0, last.pop())
+    notices += _left_out("below the data", footer)
+    return frame.head(frame.height - len(footer))

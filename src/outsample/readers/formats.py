@@ -1,0 +1,87 @@
+"""One file to one frame, by the format that its first bytes show."""
+
+import csv
+import io
+from dataclasses import replace
+from datetime import datetime, time
+from pathlib import PurePosixPath
+
+import polars as pl
+
+from outsample.core.errors import InputError, listing, unknown
+from outsample.core.notes import Notice
+from outsample.core.reading import Reading
+from outsample.readers.delimited import Raw, read_delimited, unique_names
+from outsample.readers.files import PICKLES, File, require_width, stem
+
+
+def read_file(file: File, reading: Reading, header: bool) -> Raw:
+    magic = file.data[:8]
+    if magic[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05") or PICKLES.intersection(
+        PurePosixPath(file.name.lower()).suffixes
+    ):
+        name = str(file.path or file.name)
+        raise InputError(
+            "It is a pickle, which can run any code when opened. If you trust it, convert it in Python: "
+            f"import pandas as pd; pd.DataFrame(pd.read_pickle({name!r})).to_csv({stem(name) + '.csv'!r})"
+        )
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _read_workbook(file, reading, header)
+    if magic.startswith(b"\x89HDF"):
+        from outsample.readers.hdf5 import read_hdf5
+
+        return Raw(read_hdf5(file, reading.sheet))
+    if magic.startswith((b"PAR1", b"ARROW1")):
+        return Raw(_read_columnar(file, parquet=magic.startswith(b"PAR1")))
+    try:
+        return read_delimited(file, reading, header)
+    except csv.Error as error:
+        raise InputError(f"It is not well-formed CSV ({error}). Check its quotes.") from error
+
+
+def _read_columnar(file: File, parquet: bool) -> pl.DataFrame:
+    scan = pl.scan_parquet if parquet else pl.scan_ipc
+    try:
+        lazy = scan(file.content, glob=False, hive_partitioning=False)
+        require_width(len(lazy.collect_schema()))
+        frame = lazy.collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(
+            f"It is damaged ({str(error).splitlines()[0]}). Download or save it again."
+        ) from error
+    if "__index_level_0__" in frame.columns and frame["__index_level_0__"].dtype.is_integer():
+        frame = frame.drop("__index_level_0__")  # pandas' row numbers.
+    frame.columns = unique_names(frame.columns)
+    return frame
+
+
+def _read_workbook(file: File, reading: Reading, header: bool) -> Raw:
+    """A sheet goes the way of a CSV file, since it has the same titles, totals and typed-in text."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
+        by_lower = {name.lower(): name for name in book.sheet_names}
+        if reading.sheet is not None and reading.sheet.lower() not in by_lower:
+            raise unknown("sheet", reading.sheet, book.sheet_names)
+        names = book.sheet_names if reading.sheet is None else [by_lower[reading.sheet.lower()]]
+        sheet = max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height)
+        rows = sheet.to_python()
+    except CalamineError as error:
+        raise InputError(f"The workbook cannot be read ({error}). Save it again, or as CSV.") from error
+    text = io.StringIO()
+    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
+    as_csv = replace(reading, separator=",", encoding="utf-8")
+    raw = read_delimited(File(file.name, text.getvalue().encode()), as_csv, header)
+    if len(names) > 1:
+        note = (
+            f"Read {sheet.name!r}, the longest of the sheets {listing(names)}. Choose another with --sheet."
+        )
+        raw.notices.append(Notice("sheet", note))
+    return raw
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value.date() if isinstance(value, datetime) and value.time() == time() else value

@@ -1,0 +1,138 @@
+"""Where the column names and the data are, among the first and last rows of a sheet or text file."""
+
+import re
+from dataclasses import dataclass
+from statistics import median_low
+
+from outsample.readers.dates import looks_like_date
+from outsample.readers.layouts import PRICE_ROLES, headerless_layout, key, role_of
+from outsample.readers.numbers import MISSING, looks_like_number
+
+Row = list[str]
+_JUDGED = 60  # Columns enough to tell names from data.
+_TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean|合计):?")
+
+
+@dataclass(frozen=True)
+class Header:
+    """Column names, the index of the first data row, and the rows above it that are not names."""
+
+    names: Row
+    start: int
+    skipped: list[Row]
+    layout: str | None = None
+
+
+def kind(cell: str) -> str:
+    """What a cell looks like: "" (no value), "epoch", "date", "clock", "number" or "symbol" (any other text)."""
+    if cell.lower() in MISSING:
+        return ""
+    if re.fullmatch(r"-?\d{9,19}(\.\d+)?", cell):
+        return "epoch"
+    if re.fullmatch(r"-?\d*\.?\d+", cell) and not re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", cell):
+        return "number"
+    if re.fullmatch(r"(?i)\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?", cell):
+        return "clock"
+    if looks_like_date(cell):
+        return "date"
+    return "number" if looks_like_number(cell) else "symbol"
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def find_header(rows: list[Row], header: bool) -> Header:
+    """Tell titles, names and units from data, by what the rows further down hold in each column."""
+    kinds = [[kind(cell) for cell in row[:_JUDGED]] for row in rows]
+    used = [i for i, row in enumerate(rows) if any(row)]
+    body = [kinds[i] for i in used[len(used) // 2 :]]
+    typical = median_low(_filled(rows[i][:_JUDGED]) for i in used[len(used) // 2 :])
+    valued = [
+        column
+        for column in range(max(map(len, body)))
+        if (seen := [row[column] for row in body if row[column:] and row[column]])
+        and seen.count("symbol") * 2 < len(seen)
+    ]
+
+    def has_values(i: int) -> bool:
+        return any(found not in ("", "symbol") for found in kinds[i])
+
+    def has_names(i: int) -> bool:
+        return any(kinds[i][column : column + 1] == ["symbol"] for column in valued)
+
+    def is_wide(i: int) -> bool:
+        return _filled(rows[i][:_JUDGED]) * 2 > typical or (
+            not rows[i][0] and _filled(rows[i]) * 2 == typical
+        )
+
+    def score(i: int) -> float:
+        cells = dict(zip(rows[i], kinds[i], strict=False))
+        return sum(1 + bool(role_of(c)) if k == "symbol" else 0.4 for c, k in cells.items() if c)
+
+    solid = (i for i in used if has_values(i) and not has_names(i) and _filled(rows[i][:_JUDGED]) >= typical)
+    first_solid = next(solid, len(rows))
+    named = [i for i in used if i < first_solid and has_names(i) and is_wide(i)]
+    first = next((i for i in used if is_wide(i)), used[0])
+    if not header:
+        return Header([""] * len(rows[first]), first, [rows[i] for i in used if i < first])
+    dated = "date" in kinds[first] or all(found not in ("", "symbol") for found in kinds[first][:1])
+    if not named and dated:
+        return _headerless(rows, first)
+    at = max(named, key=score) if named else first
+    start = next((i for i in used if i > at and (has_values(i) or not has_names(i))), len(rows))
+    above = [rows[i] for i in used if i < start]
+    return _two_levels(above, start, rows) or Header(rows[at], start, [r for r in above if r is not rows[at]])
+
+
+def _headerless(rows: list[Row], start: int) -> Header:
+    row = rows[start][: max(i for i, cell in enumerate(rows[start]) if cell) + 1]
+    kinds = [kind(cell) or "number" for cell in row]
+    lead = 2 if kinds[0] == "symbol" else 1
+    # Further right, a large volume can look like a date or an epoch time.
+    kinds[lead:] = [
+        "number" if found in ("epoch", "date") and looks_like_number(cell) else found
+        for cell, found in zip(row[lead:], kinds[lead:], strict=True)
+    ]
+    if kinds[0] == "date" and len(row) in (7, 9) and re.fullmatch(r"([01]\d|2[0-3])[0-5]\d00", row[1]):
+        kinds[1] = "clock"
+    layout, names = headerless_layout(kinds) or ("no header", [])
+    names = names + [""] * (len(rows[start]) - len(names))
+    return Header(names, start, [row for row in rows[:start] if any(row)], layout)
+
+
+def _two_levels(above: list[Row], start: int, rows: list[Row]) -> Header | None:
+    """yfinance's header: a row of fields and a row of symbols, in either order, then the index's name."""
+    # Symbols that are numbers make their row look like data.
+    block = above + [row for row in rows[start : start + 2] if row and kind(row[0]) == "symbol"]
+    for i in range(len(block) - 1):
+        levels = sorted(block[i : i + 2], key=lambda row: -sum(role_of(c) in PRICE_ROLES for c in row[1:]))
+        fields, symbols = levels
+        known = [cell for cell in fields[1:] if role_of(cell) in PRICE_ROLES]
+        index = block[i + 2] if block[i + 2 :] and _filled(block[i + 2]) == 1 and block[i + 2][0] else None
+        labelled = key(symbols[0]) in ("ticker", "symbols") and not role_of(symbols[-1]) == "volume"
+        repeated = len(set(known)) < len(known) and i + 2 <= len(above)
+        if len(fields) != len(symbols) or len(known) * 2 < len(fields) - 1 or not known:
+            continue
+        if labelled or index or repeated:
+            names = [f"{field} {symbol}".strip() for field, symbol in zip(fields, symbols, strict=True)]
+            names[0] = index[0] if index else fields[0] if role_of(fields[0]) == "time" else ""
+            last = index or block[i + 1]
+            after = next(n for n, row in enumerate(rows) if row is last) + 1
+            return Header(names, after, block[:i], "yfinance")
+    return None
+
+
+def is_footer(row: Row, model: Row) -> bool:
+    """Whether a last row is a total or a remark rather than data like `model`."""
+    column, text = next(((i, cell) for i, cell in enumerate(row) if cell), (0, ""))
+    if kind(text) != "symbol":
+        return False
+    expected = kind(model[column])
+    sparse = _filled(row) < _filled(model)
+    if expected == "symbol":
+        return sparse and (_filled(row) == 1 or bool(_TOTAL.fullmatch(text)))
+    remark = len(set(row) - {""}) == 1 < _filled(model) or (
+        expected == "date" and ":" in text[:12] and text[0].isalpha()
+    )
+    return remark or bool(_TOTAL.fullmatch(text))

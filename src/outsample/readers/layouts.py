@@ -1,0 +1,132 @@
+"""What vendors call their columns. To teach the reader a new layout, add to these tables."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+# Names for each role, best first. Case, accents, spaces and punctuation do not matter.
+ROLE_NAMES = {
+    "time": """unix, unix timestamp, open time, time open, datetime, date time, date, trade date, gmt time,
+        local time, time utc, datetime utc, date utc, timestamp, ds, time, observation date, dtyyyymmdd,
+        ts event, ts, ts ms, epoch, snapped at, candle begin time, trading day, as of date, fecha, datum,
+        data, dato, tarih, päivämäärä, tanggal, tarikh, ngày, дата, ημερομηνία, 日期, 交易日期, 日付, 日付け,
+        날짜, 일자, تاريخ, التاريخ, תאריך, วันเดือนปี, 时间, dt, month, quarter, week, day, year""",
+    "clock": "time, hora, uhrzeit, zeit, heure, ora, czas, saat, время, 时间, 時間",
+    "entity": """entity, ticker, symbol, unique id, instrument, stock id, asset, asset id, ts code, permno,
+        tic, isin, stock, security, pair, code, 股票代码, 代码, тикер, name""",
+    "close": """close, close last, close price, closing price, close close price adjusted for splits,
+        px last, clspric, schluss, schlusskurs, zuletzt, último, ultimo prezzo, dernier, clôture, cierre,
+        fechamento, chiusura, zamknięcie, ostatnio, şimdi, son, kapanış, laatste, slot, senaste, viimeisin,
+        terakhir, lần cuối, цена, закрытие, τελευταία, 收盘, 收盘价, 收市, 收盤, 收盤價, 終値, 종가, 현재가,
+        اخر سعر, שער, שער אחרון, ล่าสุด, price, last, last price, ltp, settle, bid close, nav, kurs, precio,
+        preço, prezzo, prix, fiyat, harga""",
+    "adjusted": """adj close, adjusted close, close adj, adjusted, adj price, adjusted price,
+        adj close adjusted close price adjusted for splits and dividend and or capital gain distributions,
+        adj close adjusted close price adjusted for dividends and splits, cierre ajustado""",
+    "open": """open, open price, opnpric, eröffn, eröffnung, erster, apertura, abertura, ouv, ouverture,
+        otwarcie, açılış, öppen, öppning, avaus, pembukaan, buka, mở, откр, открытие, άνοιγμα,
+        开盘, 开盘价, 開市, 開盤, 開盤價, 始値, 시가, سعر الفتح, פתיחה, ราคาเปิด, bid open""",
+    "high": """high, high price, hghpric, hoch, máximo, máxima, massimo, plus haut, haut, najwyższy, max,
+        maks, yüksek, hoog, högsta, ylin, tertinggi, cao, макс, максимум, υψηλό, 高, 最高, 最高价, 最高價,
+        高値, 고가, عالي, גבוה, สูงสุด, bid high""",
+    "low": """low, low price, lwpric, tief, mínimo, mínima, plus bas, bas, najniższy, min, düşük, laag,
+        lägsta, alin, terendah, thấp, мин, минимум, χαμηλό, 低, 最低, 最低价, 最低價, 安値, 저가, منخفض, נמוך,
+        ต่ำสุด, bid low""",
+    "volume": """volume, tickvol, tick volume, vol, total traded quantity, shares traded, tottrdqty,
+        total volume, volumen, wolumen, wol, hac, hacim, volym, kl, объём, όγκος, 交易量, 成交量, 出来高,
+        거래량, الحجم, נפח, ปริมาณ""",
+}
+
+# Files without a header, by their leading cells (an epoch number, a date, a time of day or a symbol) and width.
+HEADERLESS = {
+    "Binance klines": (
+        "epoch",
+        "open_time open high low close volume close_time quote_volume count taker_buy_volume "
+        "taker_buy_quote_volume ignore",
+    ),
+    "Kraken OHLCVT": ("epoch", "timestamp open high low close volume trades"),
+    "epoch bars": ("epoch", "timestamp open high low close volume"),
+    "epoch series": ("epoch", "timestamp close"),
+    "MetaTrader 4": ("date clock", "date time open high low close volume"),
+    "MetaTrader 5 without a header": ("date clock", "date time open high low close tickvol vol spread"),
+    "date and time bars": ("date clock", "date time open high low close"),
+    "MetaTrader 5 chart": ("date", "datetime open high low close tickvol vol"),
+    "HistData": ("date", "datetime open high low close volume"),
+    "dated bars": ("date", "datetime open high low close"),
+    "dated series": ("date", "datetime close"),
+    "MetaStock": ("symbol date", "symbol datetime open high low close volume"),
+}
+
+# Columns that give a vendor away. They only name the layout: the mapping comes from ROLE_NAMES.
+SIGNATURES = {
+    "Binance klines": "open time, taker buy volume",
+    "CoinMarketCap": "time open, market cap",
+    "CryptoDataDownload": "unix, symbol",
+    "Dukascopy": "gmt time",
+    "Dukascopy, local time": "local time",
+    "FRED": "observation date",
+    "Investing.com": "price, vol, change",
+    "MetaTrader 5": "tickvol, spread",
+    "Nasdaq.com": "close last",
+    "NSE": "prev close, ltp",
+    "Stooq": "per, openint",
+    "Stooq, Polish": "zamkniecie",
+    "yfinance history": "dividends, stock splits",
+    "Yahoo Finance": "date, adj close",
+}
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """A name reduced to its lower-case letters and digits."""
+    plain = unicodedata.normalize("NFKD", name.casefold().replace("ı", "i"))
+    return "".join(filter(str.isalnum, plain))
+
+
+def _keys(names: str) -> list[str]:
+    return [key(name) for name in names.split(",")]
+
+
+ROLES = {role: _keys(names) for role, names in ROLE_NAMES.items()}
+_ROLE_OF = {name: role for role in reversed(ROLES) for name in ROLES[role]}
+PRICE_ROLES = ("open", "high", "low", "close", "adjusted", "volume")
+
+
+@lru_cache(maxsize=4096)
+def _spellings(name: str) -> tuple[str, str]:
+    """The name itself, then without a number before it or a unit after it: '4. close', 'Close (USD)'."""
+    bare = re.sub(r"^\d[ab]?\. |\s*[(\[].*|(?<=^[Vv]olume) [A-Z]+$", "", name)
+    return key(name), key(bare)
+
+
+def role_of(name: str) -> str | None:
+    """The role that a column of this name usually has."""
+    return next((_ROLE_OF[spelling] for spelling in _spellings(name) if spelling in _ROLE_OF), None)
+
+
+def columns_for(role: str, names: Iterable[str]) -> list[str]:
+    """The names that can play a role, best first."""
+    known = ROLES[role]
+    ranked = [
+        (loose, known.index(spelling), position, name)
+        for position, name in enumerate(names)
+        for loose, spelling in enumerate(_spellings(name))
+        if spelling in known
+    ]
+    return list(dict.fromkeys(name for *_, name in sorted(ranked)))
+
+
+def headerless_layout(kinds: list[str]) -> tuple[str, list[str]] | None:
+    """The layout, and its column names, for a row whose cells are of these kinds."""
+    for layout, (leading, names) in HEADERLESS.items():
+        lead, columns = leading.split(), names.split()
+        if kinds == lead + ["number"] * (len(columns) - len(lead)):
+            return layout, columns
+    return None
+
+
+def vendor(names: Iterable[str]) -> str | None:
+    """The vendor whose signature these column names hold."""
+    present = {key(name) for name in names}
+    return next((name for name, needed in SIGNATURES.items() if present.issuperset(_keys(needed))), None)

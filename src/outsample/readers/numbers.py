@@ -1,0 +1,132 @@
+"""Numbers as people write them. One decimal mark holds for a whole file."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+import polars as pl
+
+from outsample.core.errors import InputError
+from outsample.readers.layouts import role_of
+
+MISSING = frozenset(
+    {
+        "",
+        ".",
+        "-",
+        "--",
+        "—",
+        "–",
+        "na",
+        "n/a",
+        "n.a.",
+        "<na>",
+        "nan",
+        "-nan",
+        "nat",
+        "nd",
+        "null",
+        "none",
+        "\\n",
+    }
+    | {"#n/a", "#n/a n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
+)
+_MULTIPLES = {"K": 3, "k": 3, "M": 6, "B": 9, "T": 12, "万": 4, "萬": 4, "亿": 8, "億": 8}
+_SUFFIX = f"[{''.join(_MULTIPLES)}]"
+_CURRENCY = r"(?:US|R|C|A|HK)?[$€£¥₹₩₽₺]"
+_LOOKS = re.compile(
+    rf"[-+−(]*\s*(?:{_CURRENCY})?\s*[-+−(]?(?:[.,]?\d[\d.,'’ ]*(?:e[-+]?\d+)?|inf|infinity)"
+    rf"\s*(?:%|{_SUFFIX}|{_CURRENCY})?\)?",
+    re.IGNORECASE,
+)
+
+
+def _pattern(decimal: str) -> str:
+    """A number with this decimal mark. Groups of two are India's lakhs and crores."""
+    mark, group = (r"\.", ",") if decimal == "." else (",", r"\.")
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if decimal == "." else ""
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+{lakhs}"
+    return rf"(?i)^[-+]?(?:(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:e[-+]?\d+)?|inf|infinity)$"
+
+
+def looks_like_number(cell: str) -> bool:
+    """Whether a cell could be a number under some convention."""
+    return _LOOKS.fullmatch(unicodedata.normalize("NFKC", cell)) is not None
+
+
+def blank_missing(text: pl.Series) -> pl.Series:
+    """Trimmed text, with null for each way of writing "no value"."""
+    trimmed = text.str.strip_chars()
+    return trimmed.set(trimmed.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Cells without currency signs, and with one spelling of minus."""
+    cells = blank_missing(text.str.normalize("NFKC"))
+    cells = cells.str.replace(rf"\s*{_CURRENCY}\s*", "").str.replace("−", "-", literal=True)
+    return cells.str.replace(r"^\((.*)\)$", "-$1")
+
+
+def _digits(bare: pl.Series) -> pl.Series:
+    # Only a volume takes K, M or B: elsewhere "3M" is a tenor or a company.
+    suffix = f"|{_SUFFIX}" if role_of(bare.name) == "volume" else ""
+    return bare.str.replace(rf"^%|\s*(?:%{suffix})$", "")
+
+
+def decimal_mark(columns: Iterable[pl.Series], flag: str | None) -> str:
+    """The file's decimal mark, from every cell that can be read in only one way."""
+    if flag is not None:
+        mark = {"point": ".", "dot": ".", "comma": ","}.get(flag.lower(), flag)
+        if mark not in (".", ","):
+            raise InputError(f"--decimal is {flag!r}. Give '.' or ','.")
+        return mark
+    proof: dict[str, str] = {}
+    unsure = None
+    for column in columns:
+        if column.dtype.is_float():
+            proof.setdefault("typed", "")
+            continue
+        cells = _digits(_bare(column.filter(column.str.contains("[.,]")).unique(maintain_order=True)))
+        point, comma = cells.str.contains(_pattern(".")), cells.str.contains(_pattern(","))
+        for mark, only in ((".", point & ~comma), (",", comma & ~point)):
+            if only.any():
+                proof.setdefault(mark, f"{cells.filter(only)[0]!r} in {column.name}")
+        either = cells.filter(point & comma & cells.str.contains(",", literal=True))
+        if len(either):
+            unsure = f"{either[0]!r} in {column.name}"
+    if "." in proof and "," in proof:
+        raise InputError(
+            f"{proof['.']} has a decimal point but {proof[',']} has a decimal comma. "
+            "Correct one, or say which is right with --decimal."
+        )
+    if unsure and not proof:
+        raise InputError(
+            f"The comma of {unsure} could mark decimals or thousands. Give --decimal ',' or --decimal '.'."
+        )
+    return "," if "," in proof else "."
+
+
+def parse_numbers(text: pl.Series, decimal: str) -> tuple[pl.Series, pl.Series]:
+    """Text as Int64 or Float64, and a mask of the cells that hold something other than a number."""
+    if decimal == ".":
+        plain = text.cast(pl.Float64, strict=False)
+        unread = text.filter(plain.is_null())
+        if blank_missing(unread).null_count() == len(unread):
+            return _narrow(text, plain.fill_nan(None)), pl.repeat(False, len(text), eager=True)
+    bare = _bare(text)
+    digits = _digits(bare)
+    bad = ~digits.str.contains(_pattern(decimal)).fill_null(True)
+    digits = digits.set(bad, None).str.replace_all("[, '’]" if decimal == "." else "[. '’]", "")
+    digits = digits.str.replace(",", ".", literal=True)
+    power = bare.str.extract(f"(%|{_SUFFIX}$)").replace_strict({"%": -2} | _MULTIPLES, default=None)
+    if power.null_count() < len(power):
+        # Shifting the exponent in the text gives the float nearest to what was written.
+        digits = digits + ("e" + power.cast(pl.String)).fill_null("")
+    values = digits.cast(pl.Float64, strict=False)
+    return _narrow(digits, values).alias(text.name), bad | (values.is_null() & digits.is_not_null())
+
+
+def _narrow(digits: pl.Series, values: pl.Series) -> pl.Series:
+    """Integers where every cell is written as one: a float cannot hold a nanosecond stamp."""
+    whole = digits.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == values.null_count() < len(values) else values

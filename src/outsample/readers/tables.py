@@ -1,0 +1,229 @@
+"""Any table, from wherever the user has it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from xxhash import xxh3_128
+
+from outsample.core.errors import InputError, listing, unknown
+from outsample.core.notes import Notice
+from outsample.core.reading import Reading, Source
+from outsample.readers.cells import interpret
+from outsample.readers.delimited import Raw
+from outsample.readers.files import find_files, open_files, require_width, stem
+from outsample.readers.formats import read_file
+from outsample.readers.frames import as_polars
+from outsample.readers.layouts import columns_for, key
+from outsample.readers.numbers import parse_numbers
+from outsample.readers.times import parse_times
+
+FILE_COLUMN = "source_file"  # Added when several files are read as one table.
+
+
+@contextmanager
+def about(name: str) -> Iterator[None]:
+    """Put the input's name before any refusal raised inside."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith(f"{name}: "):
+            raise
+        raise InputError(f"{name}: {error}") from None
+    except OSError as error:
+        raise InputError(
+            f"{name}: It cannot be opened ({error.strerror or error}). Check the path."
+        ) from None
+
+
+@dataclass(frozen=True)
+class Table:
+    """A frame with its origin, and what was left out or assumed in reading it."""
+
+    frame: pl.DataFrame
+    source: Source
+    notices: list[Notice] = field(default_factory=list)
+    reading: Reading = field(default_factory=Reading)
+    decimal: str = "."
+    layout: str | None = None
+
+    def column(self, name: str) -> str:
+        """The column that a user means by `name`, whatever its case and spacing."""
+        names = self.frame.columns
+        if name in names:
+            return name
+        for fold in (lambda text: "".join(text.casefold().replace("_", " ").split()), key):
+            matches = [column for column in names if fold(column) == fold(str(name))]
+            if len(matches) == 1:
+                return matches[0]
+            if matches:
+                raise InputError(
+                    f"{self.source.name}: {name!r} could be {listing(matches)}. Spell it exactly."
+                )
+        raise InputError(f"{self.source.name}: {unknown('column', name, names)}")
+
+    def find(self, role: str) -> str | None:
+        """The column for a role of `layouts.ROLE_NAMES`, or "price". A flag wins over the usual names."""
+        flag = getattr(self.reading, role, None)
+        if flag is not None:
+            return self.column(flag)
+        if role == "price":
+            return self.find("adjusted") or self.find("close")
+        names = columns_for(role, self.frame.columns)
+        if role == "time":
+            dated = [name for name, dtype in self.frame.schema.items() if dtype in (pl.Date, pl.Datetime)]
+            # Numbers under "Month" or "DATA" are a feature or a ticker if real dates stand beside them.
+            firm = [name for name in names if name in dated or key(name).startswith(("unix", "date", "time"))]
+            names = firm or dated or names
+        return names[0] if names else None
+
+    def numbers(self, name: str) -> pl.Series:
+        """A column as Float64, or a refusal that names the first cell that is not a number."""
+        column = self.frame[self.column(name)]
+        if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+            return column.cast(pl.Float64)
+        if column.dtype != pl.String:
+            raise InputError(
+                f"{self.source.name}: Column {column.name!r} holds {column.dtype}, not numbers. Name another."
+            )
+        values, bad = parse_numbers(column, self.decimal)
+        if bad.any():
+            row = bad.arg_true()[0]
+            raise InputError(
+                f"{self.source.name}: {column[row][:60]!r} in column {column.name!r}, data row {row + 1:,}, "
+                "is not a number. Correct it, or empty the cell."
+            )
+        return values.cast(pl.Float64)
+
+    def times(self, name: str) -> pl.Series:
+        """A column as Date or Datetime, joined with the time of day if that has a column of its own."""
+        name = self.column(name)
+        with about(self.source.name):
+            times = parse_times(self.frame[name], self.reading)
+            clock = self.clock(name)
+            if clock and times.dtype == pl.Date:
+                text = times.cast(pl.String) + " " + _clock_text(self.frame[clock])
+                times = parse_times(text.alias(clock)).alias(name)
+        if (
+            times.dtype == pl.Datetime
+            and times.dtype.time_zone is None
+            and any(zone in key(name) for zone in ("gmt", "utc"))
+        ):  # type: ignore[attr-defined]
+            return times.dt.replace_time_zone("UTC")
+        return times
+
+    def clock(self, time: str) -> str | None:
+        """The column that holds the time of day for the dates in `time`."""
+        for name in columns_for("clock", self.frame.columns):
+            column = self.frame[name]
+            if (
+                name != time
+                and column.count()
+                and column.dtype in (pl.String, pl.Time, pl.Int64)
+                and _clock_text(column.drop_nulls().head(50)).str.contains(r"^\d\d?:\d\d|^\d{6}$").all()
+            ):
+                return name
+        return None
+
+
+def _clock_text(clock: pl.Series) -> pl.Series:
+    """A time of day as text. The integers 930 and 93000 both mean 09:30."""
+    if clock.dtype == pl.Time:
+        return clock.dt.to_string("%H:%M:%S%.f")
+    digits = clock.cast(pl.Int64, strict=False)
+    if digits.null_count() > clock.null_count():
+        return clock.fill_null("00:00")
+    short = (digits <= 2400).all() and not (clock.cast(pl.String).str.len_bytes() > 4).any()
+    return (digits * 100 if short else digits).fill_null(0).cast(pl.String).str.zfill(6)
+
+
+def read_table(source: Any, reading: Reading = Reading(), *, header: bool = True) -> Table:
+    """Read a path, folder, pattern, `yahoo:SYMBOL`, or pandas or Polars frame.
+
+    Text becomes numbers and dates where a whole column allows it, and NaN becomes null.
+    With `header=False` the columns are named column_1, column_2 and so on.
+    """
+    is_path = isinstance(source, str | os.PathLike)
+    name = (Path(source).name or str(source)) if is_path else "the frame"
+    with about(name):
+        if isinstance(source, str) and source.lower().startswith("yahoo:"):
+            from outsample.readers.yahoo import download
+
+            raw = download(source.partition(":")[2])
+            digest = _frame_digest(raw.frame)
+        elif is_path:
+            raw, digest = _read_files(source, reading, header)
+        else:
+            raw = Raw(as_polars(source))
+            digest = _frame_digest(raw.frame)
+        require_width(raw.frame.width)
+        if raw.frame.is_empty():
+            raise InputError("It has no data rows. Export or download it again.")
+        frame, decimal = interpret(raw.frame, reading)
+    return Table(frame, Source(name, digest), raw.notices, reading, decimal, raw.layout)
+
+
+def _frame_digest(frame: pl.DataFrame) -> str:
+    digest = xxh3_128(repr(frame.schema).encode())
+    hashable = frame.select(pl.exclude(pl.Object)) if pl.Object in frame.dtypes else frame
+    if not hashable.is_empty():
+        digest.update(hashable.hash_rows().to_numpy().data)
+    return digest.hexdigest()
+
+
+def _read_files(source: str | os.PathLike[str], reading: Reading, header: bool) -> tuple[Raw, str]:
+    paths = find_files(source)
+    digest = xxh3_128()
+    parts: list[tuple[str, Raw]] = []
+    for file in open_files(paths):
+        digest.update(file.data)
+        with about(file.name if len(paths) > 1 else Path(source).name):
+            parts.append((file.name, read_file(file, reading, header)))
+    if len(parts) == 1 and "=" not in os.path.dirname(parts[0][0]):  # noqa: PTH120
+        return parts[0][1], digest.hexdigest()
+    digest.update("\n".join(name for name, _ in parts).encode(errors="replace"))
+    return _combine(parts), digest.hexdigest()
+
+
+def _combine(parts: list[tuple[str, Raw]]) -> Raw:
+    """Several files as one table. Their text is interpreted together, so each is evidence for the others."""
+    first_name, first = parts[0]
+    spelling: dict[str, str] = {}
+    frames, notices = [], []
+    for name, raw in parts:
+        frame = raw.frame.rename(_shared_names(raw.frame.columns, spelling))
+        needed = [found[0] for role in ("time", "close") if (found := columns_for(role, first.frame.columns))]
+        if not set(needed) <= set(frame.columns) or not set(frame.columns) & set(first.frame.columns):
+            raise InputError(
+                f"{name} has the columns {listing(frame.columns)}, unlike {first_name}. "
+                "Choose files of one kind with a pattern, such as 'folder/*.csv'."
+            )
+        partitions = dict(folder.split("=", 1) for folder in name.split("/")[:-1] if "=" in folder)
+        labels = partitions or {FILE_COLUMN: stem(name)}
+        frames.append(
+            frame.with_columns(pl.lit(v).alias(k) for k, v in labels.items() if k not in frame.columns)
+        )
+        notices += [Notice(note.kind, f"{name}: {note.text}", note.rows) for note in raw.notices]
+    if len(notices) > 5:
+        more = f"{notices[0].text} There are {len(notices) - 1:,} more such notes for other files."
+        notices = [Notice(notices[0].kind, more, sum(note.rows for note in notices))]
+    try:
+        return Raw(pl.concat(frames, how="diagonal_relaxed"), notices, first.layout)
+    except pl.exceptions.PolarsError as error:
+        problem = str(error).splitlines()[0]
+        raise InputError(f"The files hold different types ({problem}). Save them alike.") from error
+
+
+def _shared_names(names: list[str], spelling: dict[str, str]) -> dict[str, str]:
+    """Each column's name in the first file that had it, so that `close` and `Close` line up."""
+    meaning = {name: name.casefold() for name in names}
+    if len(set(meaning.values())) < len(names):
+        return {}
+    for role in ("time", "entity", "close", "adjusted", "open", "high", "low", "volume"):
+        meaning.update(dict.fromkeys(columns_for(role, names)[:1], f"role {role}"))
+    shared = {name: spelling.setdefault(meaning[name], name) for name in names}
+    return shared if len(set(shared.values())) == len(names) else {}
