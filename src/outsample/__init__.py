@@ -3,9 +3,24 @@
 from importlib import import_module
 from typing import Any
 
+__version__ = "0.1.0"
+
 # Names load on first use, so that `outsample --help` imports no numerical library.
 _HOMES = {
     "InputError": "core.errors",
+    "Result": "runs.result",
+    "audit": "studies.audit",
+    "demo": "studies.demo",
+    "direction": "studies.direction",
+    "evaluate": "studies.evaluate",
+    "features": "studies.features",
+    "load": "runs.load",
+    "momentum": "studies.momentum",
+    "predict": "studies.predict",
+    "report": "runs.load",
+    "returns": "studies.returns",
+    "run": "studies.run",
+    "volatility": "studies.volatility",
 }
 
 __all__ = sorted(_HOMES)

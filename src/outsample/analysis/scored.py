@@ -95,13 +95,13 @@ class Scored:
                 f"No row has an actual value for {self.target!r}, so there is nothing to score. Add the outcomes "
                 "once they are known, or name their column with --actual."
             )
-        self._note("unknown-outcome", len(keep) - keep.sum(), "have no outcome yet and are not scored")
+        self._note("unknown-outcome", len(keep) - keep.sum(), "not scored: no outcome yet")
         defined = keep & self.metric.defined(actual)
         reason = "zero" if self.metric.domain == "nonzero" else "zero or less"
         self._note(
             "outside-metric",
             keep.sum() - defined.sum(),
-            f"have an actual of {reason}, which {self.metric.label} cannot score, and are left out",
+            f"left out: {self.metric.label} cannot score an actual of {reason}",
         )
         keep, blanks = defined.copy(), {}
         for model in self.models:
@@ -118,8 +118,8 @@ class Scored:
         self._note(
             "common-rows",
             defined.sum() - keep.sum(),
-            "lack a forecast from at least one model (blank, or still warming up) and are left out for all, "
-            "so that none gains by skipping rows",
+            "left out for all models because at least one has no forecast there (blank, or still warming "
+            "up): none may gain by skipping rows",
         )
         return keep
 

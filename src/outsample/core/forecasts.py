@@ -56,6 +56,10 @@ class TargetForecasts:
         require_finite(frame, numbers)
         self.frame = frame
 
+    def with_frame(self, frame: pl.DataFrame, models: Sequence[Model] | None = None) -> "TargetForecasts":
+        """The same target with other rows, columns or models."""
+        return TargetForecasts(self.name, frame, models or self.models, self.horizon, self.context)
+
     def table(self) -> pl.LazyFrame:
         """The rows as a run folder stores them."""
         present = self.frame.columns

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from outsample.analysis.scored import Scored
 from outsample.core.arrays import Floats
@@ -58,7 +57,6 @@ class Brief:
     notices: Sequence[Notice] = ()
     explain: Callable[[Judged], Evaluation] | None = None
     prior_trials: int = 0
-    data_path: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from outsample.core.words import number
-from outsample.report.charts import Chart
+from outsample.reporting.charts import Chart
 
 
 @dataclass(frozen=True)

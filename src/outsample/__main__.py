@@ -1,0 +1,5 @@
+"""`python -m outsample`."""
+
+from outsample.cli import main
+
+main()

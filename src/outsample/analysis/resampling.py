@@ -1,0 +1,98 @@
+"""Resampling of batches of whole times. docs/statistics.md has the simulation behind these choices."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from outsample.core.arrays import Floats, Ints
+
+DRAWS = 1999
+MIN_TIMES, MIN_BATCHES, _MAX_BATCHES = 24, 8, 256
+# Below this many batches a bootstrap repeats itself too much to find skill among many candidates.
+_BOOTSTRAP_BATCHES = 30
+_CERTAIN = 1e6
+
+
+def times_needed(horizon: int) -> int:
+    """The fewest scored times that can be tested."""
+    return max(MIN_TIMES, MIN_BATCHES * 4 * horizon if horizon > 1 else 0)
+
+
+def batch_starts(differences: Floats, horizon: int, ordered: bool = True) -> Ints:
+    """Cut the times (rows) into batches that are close to independent.
+
+    A batch spans four to six horizons, and doubles while neighbouring batches stay correlated. Unordered
+    ids are independent already, and are batched only to save work.
+    """
+    times = len(differences)
+    length = 1
+    if ordered:
+        overlap = max(4 * horizon, min(6 * horizon, times // 16)) if horizon > 1 else 1
+        length = max(overlap, int(times ** (1 / 3) / 2))
+    count = max(1, min(times // length, _MAX_BATCHES))
+    while True:
+        starts = np.arange(count) * times // count
+        if not ordered or count < 3 * MIN_BATCHES or not _correlated(np.add.reduceat(differences, starts)):
+            return starts
+        count //= 2
+
+
+def _correlated(sums: Floats) -> bool:
+    centred = sums - sums.mean(axis=0)
+    lag_one = (centred[1:] * centred[:-1]).sum(axis=0) / np.maximum(np.square(centred).sum(axis=0), 1e-300)
+    return bool(np.median(lag_one) > max(0.1, 1.25 / np.sqrt(len(sums))))
+
+
+@lru_cache(maxsize=8)
+def _weights(batches: int, flips: bool, seed: int) -> Floats:
+    """Batch by draw: random signs, or how often a bootstrap picked the batch."""
+    generator = np.random.default_rng(seed)
+    if flips:
+        return (2 * generator.integers(0, 2, (batches, DRAWS)) - 1).astype(np.float32)
+    picks = generator.integers(0, batches, (DRAWS, batches)) + batches * np.arange(DRAWS)[:, None]
+    return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).T.astype(np.float32)
+
+
+def studentized(sums: Floats) -> tuple[Floats, Floats]:
+    """Each column's t statistic for a mean of zero, and the standard deviation of its batches."""
+    mean, spread = sums.mean(axis=0), sums.std(axis=0)
+    t = np.divide(mean * np.sqrt(len(sums) - 1), spread, out=np.sign(mean) * _CERTAIN, where=spread > 0)
+    return np.clip(t, -_CERTAIN, _CERTAIN), spread
+
+
+@dataclass(frozen=True)
+class Resampler:
+    """One matrix of draws for a run of batches. Targets with as many batches share the same matrix.
+
+    The studentized bootstrap corrects for skewed losses. With few batches and losses that are not `skewed`
+    by construction, random signs do better.
+    """
+
+    starts: Ints
+    seed: int = 0
+    skewed: bool = False
+
+    @property
+    def flips(self) -> bool:
+        return len(self.starts) < _BOOTSTRAP_BATCHES and not self.skewed
+
+    def sums(self, by_time: Floats) -> Floats:
+        return np.add.reduceat(by_time, self.starts)
+
+    def means(self, sums: Floats) -> Floats:
+        """Column by draw: the resampled mean of batch sums."""
+        return (sums.T / len(sums)).astype(np.float32) @ _weights(len(sums), self.flips, self.seed)
+
+    def null_t(self, sums: Floats) -> Floats:
+        """Column by draw: the t statistics that chance would give if each column's true mean were zero."""
+        centred = sums if self.flips else sums - sums.mean(axis=0)
+        size = np.sqrt(np.square(centred).mean(axis=0))
+        unit = centred / np.where(size > 0, size, 1)
+        mean = self.means(unit)
+        variance = np.ones_like(mean) if self.flips else self.means(np.square(unit))
+        variance -= np.square(mean)
+        np.maximum(variance, 1e-6, out=variance)
+        mean /= np.sqrt(variance, out=variance)
+        mean *= np.float32(np.sqrt(len(sums) - 1))
+        return mean

@@ -1,0 +1,73 @@
+"""Metrics that stand beside the headline one in each score."""
+
+import numpy as np
+import polars as pl
+
+from outsample.analysis.scored import Scored
+from outsample.core.arrays import Floats, Ints
+from outsample.core.metrics import METRICS
+
+_MIN_CROSS_SECTION = 3
+
+
+def auc(actual: Floats, forecast: Floats) -> float:
+    """The chance that a yes is ranked above a no, ties counting half. NaN with only one kind of outcome."""
+    yes = actual == 1
+    positives = int(yes.sum())
+    if not 0 < positives < len(actual):
+        return float("nan")
+    ranks = pl.Series(forecast).rank().to_numpy()
+    return float(
+        (ranks[yes].sum() - positives * (positives + 1) / 2) / (positives * (len(actual) - positives))
+    )
+
+
+def _centred_ranks(values: Floats, step: Ints, sizes: Ints) -> Floats:
+    ranks = pl.DataFrame({"value": values, "step": step}).select(pl.col("value").rank().over("step"))
+    return ranks.to_series().to_numpy() - (sizes[step] + 1) / 2
+
+
+def rank_ic(scored: Scored, models: list[str]) -> dict[str, Floats]:
+    """Per model and time, Spearman's correlation of forecast and actual across entities (NaN if undefined)."""
+    sizes = np.diff(scored.starts, append=len(scored.step))
+    if np.median(sizes) < _MIN_CROSS_SECTION:
+        return {}
+    actual = _centred_ranks(scored.actual, scored.step, sizes)
+    actual_spread, result = scored.sum_by_time(np.square(actual)), {}
+    for model in models:
+        values = scored.forecast(model)
+        if (values == values[scored.starts][scored.step]).all():
+            continue
+        ranks = _centred_ranks(values, scored.step, sizes)
+        spread = np.sqrt(actual_spread * scored.sum_by_time(np.square(ranks)))
+        defined = (spread > 0) & (sizes >= _MIN_CROSS_SECTION)
+        if defined.any():
+            result[model] = np.where(
+                defined, scored.sum_by_time(ranks * actual) / np.maximum(spread, 1e-300), np.nan
+            )
+    return result
+
+
+def side_metrics(scored: Scored) -> dict[str, dict[str, float]]:
+    """By model. `r2` is out-of-sample R²: one minus squared error over the best baseline's."""
+    actual, weight, result = scored.actual, scored.weight, {}
+    probability = scored.metric.domain == "probability"
+    names = ["logloss", "brier"] if probability else ["mse", "mae"] + (["wmae"] if weight is not None else [])
+    for model in scored.names:
+        forecast = scored.forecast(model)
+        values = {name: METRICS[name].score(actual, forecast, weight) for name in names}
+        if probability:
+            right = (forecast > 0.5) == (actual == 1)
+            values |= {"auc": auc(actual, forecast), "accuracy": float(np.average(right, weights=weight))}
+        else:
+            values["rmse"] = values["mse"] ** 0.5
+        if scored.metric.domain in ("nonzero", "positive"):
+            values["rmspe"] = METRICS["rmspe"].score(actual, forecast, weight)
+            if min(actual.min(), forecast.min()) > 0:
+                values["qlike"] = METRICS["qlike"].score(actual, forecast, weight)
+        result[model] = values
+    squared = "brier" if probability else "mse"
+    baseline = min(result[name][squared] for name in scored.baselines)
+    for values in result.values():
+        values["r2"] = 1 - values[squared] / baseline if baseline else float("nan")
+    return result

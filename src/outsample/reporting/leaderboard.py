@@ -1,0 +1,171 @@
+"""The sections that every run has: who won, whether it lasted, and what the forecasts look like."""
+
+import polars as pl
+
+from outsample.core.words import number, p_value, percent
+from outsample.reporting.charts import ACTUAL, BASELINE, CHANCE, MODEL, Chart, bars, line, points
+from outsample.reporting.sections import Grid, Section, View, grid
+
+VERDICTS = {"skill": "Skill", "no-evidence": "No evidence of skill", "too-little-data": "Too little data"}
+
+
+def _signed(share: float | None) -> str:
+    return percent(share, signed=True)
+
+
+def top_scores(view: View, candidates: int, baselines: int, brief: bool = False) -> Grid:
+    """The best candidates with the baselines of the headline target among them."""
+    scores, headline = view.tables["scores"], view.summary["best"]["target"]
+    is_baseline, in_headline = pl.col("role") == "baseline", pl.col("target") == headline
+    pool = scores.filter(in_headline) if view.summary["groups"] else scores
+    shown = pl.concat(
+        [pool.filter(~is_baseline).head(candidates), pool.filter(is_baseline, in_headline).head(baselines)]
+    )
+    shown = shown.sort("skill", descending=True, nulls_last=True, maintain_order=True)
+    rows = shown.to_dicts()
+    shown = shown.with_columns(
+        model=pl.when(is_baseline).then(pl.col("model") + " (baseline)").otherwise("model"),
+        interval=pl.Series(
+            [
+                "" if r["skill_low"] is None else f"{_signed(r['skill_low'])} to {_signed(r['skill_high'])}"
+                for r in rows
+            ]
+        ),
+    )
+    columns: dict = {"model": "Model", "target": "Target", "score": view.metric, "skill": ("Skill", _signed)}
+    columns |= {"interval": "90% range", "p_value": ("p", lambda p: "" if p is None else p_value(p))}
+    if scores["target"].n_unique() == 1 or view.summary["groups"]:
+        del columns["target"]
+    if brief:
+        del columns["interval"]
+    else:
+        side = {"auc": "AUC", "accuracy": ("Accuracy", percent), "rank_ic": "Rank IC"}
+        columns |= {name: spec for name, spec in side.items() if name in shown.columns}
+    return grid("", shown, columns, [row["role"] == "baseline" for row in rows])
+
+
+def leaderboard(view: View) -> Section:
+    trials = view.summary["trials"]
+    counted = f" It allows for all {trials:,} models tried." if trials > 1 else ""
+    return Section(
+        "Which forecast is best?",
+        f"Lower {view.metric} is better. Skill is the share of the best baseline's error that a model removes: "
+        "above zero is better than doing nothing. The p-value is how often luck alone would look this good; "
+        f"0.05 or less counts as skill.{counted} The 90% range is for that model on its own.",
+        [top_scores(view, candidates=10, baselines=4)],
+    )
+
+
+def over_time(view: View) -> Section | None:
+    gains, model, baseline = view.tables["cumulative"], view.focus["model"], view.focus["baseline"]
+    ordered = view.summary["ordered"]
+    chart = Chart(
+        f"Running total of the loss that {model} saves against {baseline}",
+        [line(gains["time"], gains["share_saved"])],
+        "Forecast date" if gains["time"].dtype.is_temporal() else "Time" if ordered else "Time id (no order)",
+        "Saved, as a share of the baseline's total loss",
+        yaxis={"tickformat": "~%"},
+        at_y=[(0, "")],
+        wide=True,
+    )
+    return Section(
+        "Is the result steady, or made in a few moments?",
+        "The line climbs when the best model beats the baseline and falls when it loses. Real skill climbs "
+        "steadily; a single cliff means that one episode decided the result.",
+        [chart],
+    )
+
+
+def against_actual(view: View) -> Section | None:
+    if "sample" not in view.tables:
+        return None
+    sample, trace, model = view.tables["sample"], view.tables["trace"], view.focus["model"]
+    ends = [sample["forecast"].min(), sample["forecast"].max()]
+    scale = {"type": "log", "dtick": "D2"} if view.summary["metric"] in ("rmspe", "qlike") else {}
+    scatter = Chart(
+        f"Forecast against actual ({len(sample):,} evenly spaced rows)",
+        [
+            points(sample["forecast"], sample["actual"], size=4),
+            line(ends, ends, "Perfect forecast", CHANCE, "dash"),
+        ],
+        f"Forecast by {model}",
+        f"Actual {view.focus['target']}",
+        xaxis=scale,
+        yaxis=scale,
+    )
+    series = [
+        ("actual", "Actual", ACTUAL),
+        ("forecast", "Best model", MODEL),
+        ("baseline", "Baseline", BASELINE),
+    ]
+    recent = Chart(
+        f"The last {len(trace):,} scored forecasts for {trace['entity'][0]}",
+        [line(trace["time"], trace[name], label, color) for name, label, color in series],
+        "When the forecast was made",
+        view.focus["target"],
+        yaxis=scale,
+    )
+    return Section(
+        "Do the forecasts follow what happened?",
+        "Points near the dashed line are good forecasts. A shapeless cloud means that the forecast says little "
+        "about the outcome.",
+        [scatter, recent] if view.summary["ordered"] else [scatter],
+    )
+
+
+def comparisons(view: View) -> Section | None:
+    pairs, kept = view.tables.get("pairwise"), view.tables.get("confidence_set")
+    if pairs is None or kept is None:
+        return None
+    members = kept.filter("included")
+    names = f": {', '.join(members['model'])}" if len(members) <= 6 else ""
+    columns: dict = {"against": "Against", "skill": ("Skill", _signed)}
+    columns |= {"dm_p_value": ("Diebold-Mariano p", p_value)}
+    if pairs["cw_p_value"].is_not_null().any():
+        columns |= {"cw_p_value": ("Clark-West p", lambda p: "" if p is None else p_value(p))}
+    model = view.focus["model"]
+    return Section(
+        "Can the leaders be told apart?",
+        f"{len(members):,} of {len(kept):,} models for {view.focus['target']} cannot be ruled out as the best (the "
+        f"90% model confidence set){names}. The tests below take one pair at a time and ignore how many models "
+        "were tried, so the verdict does not use them. Diebold-Mariano asks whether the two differ; Clark-West "
+        "asks whether a model that extends a baseline adds anything to it.",
+        [grid(f"{model} against its nearest rivals and the baselines", pairs.filter(model=model), columns)],
+    )
+
+
+def intervals(view: View) -> Section | None:
+    coverage = view.tables.get("coverage")
+    if coverage is None:
+        return None
+    columns: dict = {"model": "Model", "nominal": ("Promised", percent), "coverage": ("Delivered", percent)}
+    columns |= {"mean_width": "Mean width", "pinball": "Pinball loss", "rows": ("Rows", number)}
+    return Section(
+        "Do the intervals hold?",
+        "An interval that promises 90% should contain the outcome about nine times in ten.",
+        [grid("", coverage.head(20), columns)],
+    )
+
+
+def importance(view: View) -> Section | None:
+    if "importance" not in view.tables:
+        return None
+    table = view.tables["importance"]
+    charts = [
+        Chart(
+            f"{model} on {target}: the {min(len(rows), 15)} most useful of {len(rows)} features",
+            [bars(rows["importance"][:15], rows["feature"][:15], orientation="h")],
+            "Rise in loss when the feature is shuffled",
+            "",
+            xaxis={"tickformat": "~%"},
+            yaxis={"autorange": "reversed", "type": "category"},
+            height=400,
+        )
+        for (model, target), rows in table.group_by("model", "target", maintain_order=True)
+    ]
+    return Section(
+        "What do the models rely on?",
+        "Each feature was shuffled on rows that the model had not trained on. A bar near or below zero means "
+        "that the model does as well without it; features that say the same thing share their credit.",
+        charts[:4],
+    )

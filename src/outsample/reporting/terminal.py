@@ -1,0 +1,53 @@
+"""Results in the terminal. Users' text is printed as text: no markup, no control characters."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from outsample.reporting.leaderboard import VERDICTS, top_scores
+from outsample.reporting.sections import Grid, View
+
+_STYLES = {"skill": "bold green", "no-evidence": "bold yellow", "too-little-data": "bold"}
+
+
+def text(value: object, style: str = "") -> Text:
+    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", str(value)), style=style)
+
+
+def show_grid(console: Console, grid: Grid) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading, numeric in zip(grid.header, grid.numeric, strict=True):
+        table.add_column(text(heading), justify="right" if numeric else "left", overflow="fold")
+    for position, row in enumerate(grid.rows):
+        table.add_row(*map(text, row), style="italic" if grid.marked and grid.marked[position] else None)
+    console.print(table)
+
+
+def show_bullets(console: Console, sentences: Iterable[str], style: str = "") -> None:
+    table = Table.grid(padding=(0, 1))
+    for sentence in sentences:
+        table.add_row("-", text(sentence, style))
+    if table.row_count:
+        console.print(table)
+
+
+def show_verdict(console: Console, verdict: str, sentence: str) -> None:
+    console.print(text(f"{VERDICTS[verdict]}. ", _STYLES[verdict]) + text(sentence))
+
+
+def show_run(view: View, folder: Path | None) -> None:
+    """The verdict, the top of the leaderboard, the main findings, and where the report is."""
+    console, summary = Console(highlight=False), view.summary
+    console.print(text(summary["title"], "bold"))
+    show_verdict(console, summary["verdict"], summary["headline"])
+    show_grid(console, top_scores(view, candidates=5, baselines=2, brief=True))
+    findings: Sequence[dict] = summary["findings"]
+    show_bullets(console, [finding["text"] for finding in findings[:4]])
+    show_bullets(console, [notice["text"] for notice in summary["notices"]], "dim")
+    where = f"Report: {folder / 'report.html'}" if folder else "Add --out FOLDER to save the report."
+    console.print(text(f"\n{where}"), soft_wrap=True)

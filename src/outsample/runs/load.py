@@ -1,0 +1,65 @@
+"""Opening a saved run. It reads JSON, CSV and Parquet, and executes nothing."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from outsample.core.errors import InputError
+from outsample.core.forecasts import Forecasts, Model, TargetForecasts
+from outsample.runs.csv_text import read_csv
+from outsample.runs.folder import SUMMARY, publish, storage_errors
+from outsample.runs.result import FORMAT, MANIFEST, Result
+
+
+def is_run(source: object) -> bool:
+    return isinstance(source, str | PathLike) and (Path(source) / SUMMARY).is_file()
+
+
+def load(run: str | PathLike[str]) -> Result:
+    """The result that was saved in a run folder."""
+    folder = Path(run)
+    if not is_run(folder):
+        raise InputError(
+            f"{folder} is not a finished run: it has no {SUMMARY}. Give a folder that was written with --out; "
+            "if its run was stopped, repeat that command to finish it."
+        )
+    try:
+        summary = json.loads((folder / SUMMARY).read_bytes())
+        if summary["format"] > FORMAT:
+            raise InputError(
+                f"{folder} has format {summary['format']}, from a newer outsample. Upgrade to open it."
+            )
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        tables = {
+            name: read_csv(folder / f"tables/{name}.csv", kinds) for name, kinds in manifest["tables"].items()
+        }
+        return Result(summary, tables, _forecasts(folder, summary, manifest), folder=folder)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise InputError(
+            f"The run in {folder} is damaged ({cause}). Repeat its command to rebuild it."
+        ) from error
+
+
+def _forecasts(folder: Path, summary: dict[str, Any], manifest: dict[str, Any]) -> Forecasts:
+    table, targets = pl.scan_parquet(folder / "forecasts.parquet", glob=False), []
+    for target in manifest["targets"]:
+        name, columns = target["name"], target["columns"]
+        models = [Model(s["model"], s["role"], s["params"]) for s in summary["scores"] if s["target"] == name]
+        models.sort(key=lambda model: columns.index(model.column))
+        frame = table.filter(pl.col("target") == name).collect()[columns]
+        targets.append(TargetForecasts(name, frame, models, target["horizon"], target["context"]))
+    return Forecasts(targets, summary["scheme"], manifest["ordered"], manifest["groups"])
+
+
+def report(run: str | PathLike[str]) -> Result:
+    """Redraw a run's `report.html` from its folder alone."""
+    result = load(run)
+    with storage_errors(Path(run)):
+        publish(Path(run), {"report.html": result.write_report}, replacing=False)
+    return result

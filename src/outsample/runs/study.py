@@ -1,0 +1,109 @@
+"""Turns a recipe into a public function that runs it and saves it."""
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import fields
+from functools import update_wrapper
+from pathlib import Path
+from typing import Any
+
+from outsample.core.errors import require_count, unknown
+from outsample.core.reading import Reading
+from outsample.engine.fingerprint import digest
+from outsample.engine.pool import open_pool
+from outsample.reporting.progress import progress_bars
+from outsample.runs.execute import execute
+from outsample.runs.folder import check_free, claim
+from outsample.runs.plan import Context, Given, Plan
+from outsample.runs.result import Result, save
+from outsample.runs.summary import as_json, holds_objects
+
+READING_FLAGS = tuple(item.name for item in fields(Reading))
+
+
+def split_reading(keywords: dict[str, Any]) -> tuple[Reading, dict[str, Any]]:
+    """The reading flags among the keywords, and the rest."""
+    reading = Reading(**{name: value for name, value in keywords.items() if name in READING_FLAGS})
+    return reading, {name: value for name, value in keywords.items() if name not in READING_FLAGS}
+
+
+class Study:
+    """A recipe `(data, context, *, settings) -> Plan`, callable as `(data, *, settings, flags) -> Result`.
+
+    Besides its own settings, every study takes the reading flags and these:
+
+    - `out`: the run folder. Nothing is written without it. `overwrite` allows one that holds something else.
+    - `seed`: for models, folds and resampling.
+    - `jobs`: cores to use (all by default). `cluster`: the address of a Dask scheduler to use instead.
+    """
+
+    def __init__(self, recipe: Callable[..., Plan | Given]) -> None:
+        self.recipe, self.name = recipe, recipe.__name__
+        data, _, *own = inspect.signature(recipe).parameters.values()
+        self.defaults = {parameter.name: parameter.default for parameter in own}
+        flags = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in READING_FLAGS
+        ]
+        _, *common, _ = inspect.signature(self.__call__).parameters.values()
+        update_wrapper(self, recipe)
+        self.__signature__ = inspect.Signature([data, *own, *flags, *common], return_annotation=Result)
+
+    def settings(self, keywords: dict[str, Any]) -> tuple[Reading, dict[str, Any]]:
+        """The reading flags, and the recipe's settings with defaults for those missing or None."""
+        reading, given = split_reading(keywords)
+        for name in given.keys() - self.defaults.keys():
+            raise unknown(f"{self.name} setting", name, [*self.defaults, *READING_FLAGS])
+        return reading, self.defaults | {name: value for name, value in given.items() if value is not None}
+
+    def __call__(
+        self,
+        data: Any = None,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        seed: int = 0,
+        jobs: int | None = None,
+        cluster: str | None = None,
+        overwrite: bool = False,
+        **keywords: Any,
+    ) -> Result:
+        data = keywords.pop(next(iter(self.__signature__.parameters)), data)
+        reading, settings = self.settings(keywords)
+        require_count("--seed", seed, least=0)
+        folder = None if out is None else Path(out).expanduser()
+        if folder:
+            check_free(folder, overwrite)
+        with progress_bars() as progress, open_pool(jobs, cluster, progress) as pool:
+            context = Context(reading, seed, pool)
+            plan = self.recipe(data, context, **settings)
+            flags = {name: value for name, value in vars(reading).items() if value is not None}
+            record = as_json({"study": self.name, "settings": settings | flags, "seed": seed})
+            record["run_id"] = digest(record, plan.source.digest)
+            record["input"] = {"name": plan.source.name, "hash": plan.source.digest}
+            if folder is None:
+                return execute(plan, context, record, None)
+            with claim(folder, record["run_id"], overwrite) as fits:
+                result = execute(plan, context, record, fits)
+                save(result, folder, _study_file(record, data, folder) if isinstance(plan, Plan) else None)
+            return result
+
+
+study = Study
+
+
+def _study_file(record: dict[str, Any], data: Any, folder: Path) -> str | None:
+    """The study file that repeats a built-in study."""
+    import tomli_w
+
+    settings = {name: value for name, value in record["settings"].items() if value is not None}
+    if record["study"] == "custom" or holds_objects(settings):
+        return None
+    flags = {name: settings.pop(name) for name in READING_FLAGS if name in settings}
+    path = "put-your-data-here.csv"
+    if isinstance(data, str | os.PathLike):
+        path = str(data) if str(data).startswith("yahoo:") else Path(os.path.relpath(data, folder)).as_posix()
+    study_table = {"recipe": record["study"], "seed": record["seed"], **settings}
+    return (
+        "# Repeats this run: outsample run study.toml --out ANOTHER_FOLDER\n"
+        "# Change the settings, or add [[models]] of your own.\n\n"
+    ) + tomli_w.dumps({"data": {"path": path, **flags}, "study": study_table})
