@@ -14,7 +14,7 @@ from outsample.readers.files import stem
 from outsample.readers.layouts import columns_for, key, vendor
 from outsample.readers.periods import DAY, Period
 from outsample.readers.tables import FILE_COLUMN, Table, about, read_table
-from outsample.readers.times import parse_times
+from outsample.readers.times import is_naive, parse_times
 
 Day = str | date | None
 _EVENT = r"(?i)divid|split|capital gain|distribution"
@@ -75,12 +75,21 @@ def bars_from_table(
         if size.length >= DAY and frame["time"].dtype != pl.Date:
             frame = quality.in_order(frame.with_columns(time=_local_dates(frame["time"], notices)), notices)
         frame = _between(frame, start, end, reading)
-    stamps = frame["stamp" if getattr(frame["stamp"].dtype, "time_zone", None) else "time"]
+    span = _span(frame)
     frame = frame.select(name for name in _ORDER if name in frame.columns)
     if stacked:
         mapping["entity"] = "the column names"
     notices += [_price_notice(mapping, layout), *quality.oddities(frame, size)]
-    return Bars(frame, table.source, notices, layout, mapping, size, (stamps.min(), stamps.max()))  # type: ignore[arg-type]
+    return Bars(frame, table.source, notices, layout, mapping, size, span)
+
+
+def _span(frame: pl.DataFrame) -> tuple[date, date]:
+    """The first and last stamp; for daily bars at a midnight of no known zone, just the dates."""
+    stamps = frame["stamp"]
+    ends = stamps.gather([stamps.arg_min(), stamps.arg_max()])  # type: ignore[list-item]
+    if frame["time"].dtype == pl.Date and is_naive(ends) and (ends == ends.dt.truncate("1d")).all():
+        ends = ends.dt.date()
+    return ends[0], ends[1]
 
 
 def _time_column(table: Table) -> str:

@@ -18,6 +18,8 @@ from outsample.readers.headers import Row, find_header, is_footer
 from outsample.readers.layouts import role_of
 
 _SEPARATORS = "\t;|,"
+# A table of numbers has too few letters to tell other code pages apart, so those need --encoding.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _SAMPLE_ROWS = 100
 _LONGEST_HEAD = 2**24
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,18})|")
@@ -39,7 +41,9 @@ def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
     head = _head(file).decode("utf-8-sig", "replace")
     if not head.strip(' \r\n"' + _SEPARATORS):
         raise InputError("The file is empty. Export or download it again.")
-    if "\0" in head or head.lstrip()[:5].lower().startswith(("{", "[{", "[[", "<!doc", "<html", "<?xml")):
+    if "\0" in head:
+        raise InputError("It holds zero bytes, so it is damaged or not text. Save it as CSV or Parquet.")
+    if head.lstrip()[:5].lower().startswith(("{", "[{", "[[", "<!doc", "<html", "<?xml")):
         raise InputError(f"It starts with {head[:40]!r}, which is not a table. Save it as CSV or Parquet.")
     separator = _separator(head, reading.separator)
     if f'{separator} "' in head or re.search("\r(?!\n)", head):
@@ -56,10 +60,8 @@ def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
     names = found.names + [""] * (width - len(found.names))
     skip = numbered[found.start - 1][1] if found.start else 0
     frame = _read(file, separator, skip, _plain_types(names, sample, reading))
-    if any(
-        column.str.strip_chars().str.len_bytes().sum() if column.dtype == pl.String else column.count()
-        for column in frame[:, len(found.names) :]
-    ):
+    frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    if any(column.count() for column in frame[:, len(found.names) :]):
         raise _ragged(file, separator, skip, len(found.names))
     unused = [
         c.name for c, name in zip(frame, names, strict=True) if not name and not c.count() and frame.height
@@ -87,7 +89,7 @@ def unique_names(names: list[str]) -> list[str]:
 
 def _as_utf8(file: File, encoding: str | None) -> File:
     if encoding is None:
-        match = from_bytes(_head(file)).best()
+        match = from_bytes(_head(file), cp_isolation=_ENCODINGS, threshold=1.0).best()
         encoding = match.encoding if match else "utf-8"
     try:
         if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
@@ -104,7 +106,7 @@ def _head(file: File) -> bytes:
         head = file.data[:size]
         if max(head.count(b"\n"), head.count(b"\r")) >= 10 or (size >= _LONGEST_HEAD and b"\n" in head):
             end = max(head.rfind(b"\n"), head.rfind(b"\r", 0, -2)) + 1
-            return head[: end + (head[end : end + 1] == b"\0")]
+            return head[: end + (end % 2 and b"\0" in head)]  # UTF-16 has two bytes to a line end.
         if size >= _LONGEST_HEAD:
             raise InputError(f"Its first line is longer than {size >> 20} MiB, the limit. Save it as CSV.")
         size *= 8
@@ -192,7 +194,6 @@ def _left_out(where: str, rows: list[Row]) -> list[Notice]:
 
 def _data_rows(frame: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
     """Without empty rows, repeats of the header, and totals or remarks at the end."""
-    frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     if all(column.has_nulls() for column in frame):
         frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     if frame.height and all(dtype == pl.String for dtype in frame.dtypes):

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from outsample.readers.dates import looks_like_date
-from outsample.readers.layouts import PRICE_ROLES, headerless_layout, key, role_of
+from outsample.readers.layouts import NO_HEADER, PRICE_ROLES, headerless_layout, key, role_of
 from outsample.readers.numbers import MISSING, looks_like_number
 
 Row = list[str]
 _JUDGED = 60  # Columns enough to tell names from data.
+_TIMES = ("date", "epoch")
 _TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|average|mean|合计):?")
 
 
@@ -27,7 +28,7 @@ def kind(cell: str) -> str:
     """What a cell looks like: "" (no value), "epoch", "date", "clock", "number" or "symbol" (any other text)."""
     if cell.lower() in MISSING:
         return ""
-    if re.fullmatch(r"-?\d{9,19}(\.\d+)?", cell):
+    if re.fullmatch(r"-?(\d{9,19}|\d{1,3}([,. \xa0]\d{3}){3,6})([.,]\d+)?", cell):
         return "epoch"
     if re.fullmatch(r"-?\d*\.?\d+", cell) and not re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", cell):
         return "number"
@@ -72,7 +73,7 @@ def find_header(rows: list[Row], header: bool) -> Header:
 
     solid = (i for i in used if has_values(i) and not has_names(i) and _filled(rows[i][:_JUDGED]) >= typical)
     first_solid = next(solid, len(rows))
-    named = [i for i in used if i < first_solid and has_names(i) and is_wide(i)]
+    named = [i for i in used if i < first_solid and has_names(i) and is_wide(i) and kinds[i][0] not in _TIMES]
     first = next((i for i in used if is_wide(i)), used[0])
     if not header:
         return Header([""] * len(rows[first]), first, [rows[i] for i in used if i < first])
@@ -80,23 +81,20 @@ def find_header(rows: list[Row], header: bool) -> Header:
     if not named and dated:
         return _headerless(rows, first)
     at = max(named, key=score) if named else first
-    start = next((i for i in used if i > at and (has_values(i) or not has_names(i))), len(rows))
+    is_units = {i: not has_values(i) and (has_names(i) or set(rows[i]) == {"", "-"}) for i in used if i > at}
+    start = next((i for i, units in is_units.items() if not units), len(rows))
     above = [rows[i] for i in used if i < start]
     return _two_levels(above, start, rows) or Header(rows[at], start, [r for r in above if r is not rows[at]])
 
 
 def _headerless(rows: list[Row], start: int) -> Header:
     row = rows[start][: max(i for i, cell in enumerate(rows[start]) if cell) + 1]
-    kinds = [kind(cell) or "number" for cell in row]
-    lead = 2 if kinds[0] == "symbol" else 1
-    # Further right, a large volume can look like a date or an epoch time.
-    kinds[lead:] = [
-        "number" if found in ("epoch", "date") and looks_like_number(cell) else found
-        for cell, found in zip(row[lead:], kinds[lead:], strict=True)
-    ]
+    kinds = [kind(cell) for cell in row]
+    lead = 2 if kinds[0] == "symbol" or kinds[1:2] == ["clock"] else 1
+    kinds[lead:] = ["number"] * len(kinds[lead:])
     if kinds[0] == "date" and len(row) in (7, 9) and re.fullmatch(r"([01]\d|2[0-3])[0-5]\d00", row[1]):
         kinds[1] = "clock"
-    layout, names = headerless_layout(kinds) or ("no header", [])
+    layout, names = headerless_layout(kinds) or (NO_HEADER, [])
     names = names + [""] * (len(rows[start]) - len(names))
     return Header(names, start, [row for row in rows[:start] if any(row)], layout)
 
@@ -109,8 +107,8 @@ def _two_levels(above: list[Row], start: int, rows: list[Row]) -> Header | None:
         levels = sorted(block[i : i + 2], key=lambda row: -sum(role_of(c) in PRICE_ROLES for c in row[1:]))
         fields, symbols = levels
         known = [cell for cell in fields[1:] if role_of(cell) in PRICE_ROLES]
-        index = block[i + 2] if block[i + 2 :] and _filled(block[i + 2]) == 1 and block[i + 2][0] else None
-        labelled = key(symbols[0]) in ("ticker", "symbols") and not role_of(symbols[-1]) == "volume"
+        index = next((row for row in block[i + 2 : i + 3] if _names_index(row)), None)
+        labelled = key(symbols[0]) in ("ticker", "symbols") and role_of(symbols[-1]) != "volume"
         repeated = len(set(known)) < len(known) and i + 2 <= len(above)
         if len(fields) != len(symbols) or len(known) * 2 < len(fields) - 1 or not known:
             continue
@@ -121,6 +119,10 @@ def _two_levels(above: list[Row], start: int, rows: list[Row]) -> Header | None:
             after = next(n for n, row in enumerate(rows) if row is last) + 1
             return Header(names, after, block[:i], "yfinance")
     return None
+
+
+def _names_index(row: Row) -> bool:
+    return bool(row[0]) and (_filled(row) == 1 or (role_of(row[0]) == "time" and not row[1]))
 
 
 def is_footer(row: Row, model: Row) -> bool:

@@ -26,7 +26,7 @@ ROLE_NAMES = {
         adj close adjusted close price adjusted for dividends and splits, cierre ajustado""",
     "open": """open, open price, opnpric, eröffn, eröffnung, erster, apertura, abertura, ouv, ouverture,
         otwarcie, açılış, öppen, öppning, avaus, pembukaan, buka, mở, откр, открытие, άνοιγμα,
-        开盘, 开盘价, 開市, 開盤, 開盤價, 始値, 시가, سعر الفتح, פתיחה, ราคาเปิด, bid open""",
+        开盘, 开盘价, 開市, 開盤, 開盤價, 始値, 시가, 오픈, سعر الفتح, פתיחה, ราคาเปิด, bid open""",
     "high": """high, high price, hghpric, hoch, máximo, máxima, massimo, plus haut, haut, najwyższy, max,
         maks, yüksek, hoog, högsta, ylin, tertinggi, cao, макс, максимум, υψηλό, 高, 最高, 最高价, 最高價,
         高値, 고가, عالي, גבוה, สูงสุด, bid high""",
@@ -57,6 +57,8 @@ HEADERLESS = {
     "dated series": ("date", "datetime close"),
     "MetaStock": ("symbol date", "symbol datetime open high low close volume"),
 }
+
+NO_HEADER = "no header"
 
 # Columns that give a vendor away. They only name the layout: the mapping comes from ROLE_NAMES.
 SIGNATURES = {

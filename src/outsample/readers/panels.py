@@ -8,7 +8,7 @@ import polars as pl
 from outsample.core.errors import InputError, listing
 from outsample.core.notes import Notice
 from outsample.readers.cells import usual_kind
-from outsample.readers.layouts import PRICE_ROLES, role_of
+from outsample.readers.layouts import NO_HEADER, PRICE_ROLES, key, role_of
 from outsample.readers.tables import Table
 
 _FIELD = r"(?P<field>adj[ _.]?close|adjusted|close|open|high|low|volume)"
@@ -36,17 +36,7 @@ def stack(table: Table, time: str) -> tuple[Table, str] | None:
     layout = table.layout or "a column per field and symbol"
     if not symbols:
         values = value_columns(table, time)
-        roles = {role_of(name) for name in values} & set(PRICE_ROLES)
-        quotes = {"bid", "ask"} <= {name.lower().strip("<>") for name in values}
-        has_entity = (entity := table.find("entity")) and entity not in values
-        if (
-            len(values) < 2
-            or table.reading.price
-            or has_entity
-            or quotes
-            or (len(roles) * 5 > len(values) and any(role_of(n) and not n.isupper() for n in values))
-            or {"high", "low"} <= roles
-        ):
+        if not _are_symbols(table, values):
             return None
         symbols, layout = {name: {"Close": name} for name in values}, "a column per symbol"
     order = sorted(symbols)
@@ -60,6 +50,31 @@ def stack(table: Table, time: str) -> tuple[Table, str] | None:
         columns[field] = pl.concat(parts, rechunk=True)
     reading = replace(table.reading, time=time)
     return replace(table, frame=pl.DataFrame(columns), reading=reading), layout
+
+
+def _are_symbols(table: Table, values: list[str]) -> bool:
+    """Whether each of these columns is one symbol's price, rather than one field of a bar or quote."""
+    entity = table.find("entity")
+    if (
+        len(values) < 2
+        or table.reading.price
+        or table.layout == NO_HEADER
+        or (entity and entity not in values)
+    ):
+        return False
+    # LOW and OPEN are also tickers, but they are written in capitals and stand among many.
+    fields = [name for name in values if role_of(name) in PRICE_ROLES or key(name) in ("bid", "ask")]
+    if len(fields) * 5 > len(values) and (len(fields) > 1 or not fields[0].isupper()):
+        return False
+    return len(values) < 4 or not _move_like_a_bar([table.numbers(name).tail(500) for name in values[:4]])
+
+
+def _move_like_a_bar(columns: list[pl.Series]) -> bool:
+    """A high and a low around an open and a close that keep changing places: a bar in a language we lack."""
+    low, first, second, high = sorted(columns, key=lambda column: column.sum())
+    inside = (low <= first) & (low <= second) & (first <= high) & (second <= high)
+    swaps = (first > second) != (first > second).shift()
+    return inside.sum() > 0.95 * len(low) and swaps.sum() > 0.2 * len(low)
 
 
 def _fields_by_symbol(names: list[str]) -> dict[str, dict[str, str]]:

@@ -31,6 +31,11 @@ def in_order(frame: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
                 f"{len(values)} rows share the time {time} for {entity} but differ in {name} "
                 f"({listing(values, 4)}). Remove one, or name the column that tells them apart with --entity."
             )
+    # The fullest of the repeats stays, whatever their order in the file.
+    others = [name for name in ("volume", "high", "low", "open") if name in frame.columns]
+    frame = frame.sort(
+        "entity", "time", *others, descending=[False, False] + [True] * len(others), nulls_last=True
+    )
     notices += _notice(
         "duplicates", frame.filter(repeat), "row(s) repeat another's time and close and were left out"
     )

@@ -20,7 +20,7 @@ from outsample.readers.formats import read_file
 from outsample.readers.frames import as_polars
 from outsample.readers.layouts import columns_for, key
 from outsample.readers.numbers import parse_numbers
-from outsample.readers.times import parse_times
+from outsample.readers.times import is_naive, parse_times
 
 FILE_COLUMN = "source_file"  # Added when several files are read as one table.
 
@@ -108,11 +108,7 @@ class Table:
             if clock and times.dtype == pl.Date:
                 text = times.cast(pl.String) + " " + _clock_text(self.frame[clock])
                 times = parse_times(text.alias(clock)).alias(name)
-        if (
-            times.dtype == pl.Datetime
-            and times.dtype.time_zone is None
-            and any(zone in key(name) for zone in ("gmt", "utc"))
-        ):  # type: ignore[attr-defined]
+        if is_naive(times) and ("gmt" in key(name) or "utc" in key(name)):
             return times.dt.replace_time_zone("UTC")
         return times
 

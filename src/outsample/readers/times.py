@@ -8,7 +8,7 @@ from outsample.readers.dates import parse_dates
 from outsample.readers.numbers import blank_missing
 from outsample.readers.periods import Period, parse_period
 
-__all__ = ["Period", "parse_period", "parse_times"]
+__all__ = ["Period", "is_naive", "parse_period", "parse_times"]
 
 _AS_DIGITS = {4: "0101", 6: "01", 8: "", 12: "00", 14: ""}  # What completes yyyy, yyyymm and so on.
 _SERIAL_OF_1970 = 25_569
@@ -31,6 +31,11 @@ def parse_times(series: pl.Series, reading: Reading = Reading()) -> pl.Series:
             if numbers.null_count() == text.null_count():
                 return parse_times(numbers, reading)
     return parse_dates([text], reading.date_order)[0]
+
+
+def is_naive(times: pl.Series) -> bool:
+    """Whether these are times of day in no known zone."""
+    return isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone is None
 
 
 def _from_numbers(numbers: pl.Series) -> pl.Series:

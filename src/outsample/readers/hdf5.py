@@ -1,0 +1,160 @@
+"""HDF5 files written by pandas, read with h5py.
+
+pandas keeps some names and zones as pickles. They are scanned for their text and never loaded.
+"""
+
+import io
+import pickletools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outsample.core.errors import InputError, listing, unknown
+from outsample.readers.delimited import unique_names
+from outsample.readers.files import MAX_UNPACKED_BYTES, File
+from outsample.readers.frames import column_labels, index_name
+
+Column = tuple[str, pl.Series]
+_CONVERT = "If you trust it, convert it in Python: pandas.read_hdf(FILE).to_csv('prices.csv')"
+
+
+def read_hdf5(file: File, key: str | None) -> pl.DataFrame:
+    """The frame or series under `key`, in pandas' fixed or table format."""
+    try:
+        import h5py
+    except ImportError as error:
+        raise InputError("HDF5 needs h5py. Run: pip install 'outsample[hdf5]'") from error
+    try:
+        with h5py.File(file.path or io.BytesIO(file.data), "r") as store:
+            group = store[_choose(store, key)]
+            columns = list(_table(group) if "table" in group else _fixed(group))
+        names = unique_names([name for name, _ in columns])
+        return pl.DataFrame([values.alias(name) for name, (_, values) in zip(names, columns, strict=True)])
+    except InputError:
+        raise
+    except (OSError, KeyError, IndexError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"It cannot be read as pandas' HDF5 ({error}). {_CONVERT}") from error
+
+
+def _choose(store: Any, key: str | None) -> str:
+    names: list[str] = []
+    store.visit(names.append)
+    keys = [name for name in names if "pandas_type" in store[name].attrs and "/meta/" not in name]
+    if key is not None and keys:
+        if key.strip("/") not in keys:
+            raise unknown("key", key, keys)
+        return key
+    if len(keys) != 1:
+        fix = f"Choose one with --sheet: {listing(keys)}." if keys else "Save it with to_hdf, or as Parquet."
+        raise InputError(f"It holds {len(keys)} pandas tables. {fix}")
+    return keys[0]
+
+
+def _texts(node: Any, name: str) -> list[str]:
+    """An attribute's text, or the literals inside it if it is a pickle."""
+    value = node.attrs.get(name)
+    if not isinstance(value, bytes):
+        return [] if value is None else [str(value)]
+    if value == b"N." or (b"\n" in value and value.endswith(b".")):
+        literals = ("UNICODE", "STRING", "INT", "GLOBAL")
+        return [
+            str(argument) for code, argument, _ in pickletools.genops(bytes(value)) if code.name in literals
+        ]
+    return [value.decode()]
+
+
+def _text(node: Any, name: str) -> str | None:
+    return next(iter(_texts(node, name)), None)
+
+
+def _array(dataset: Any) -> np.ndarray:
+    if dataset.dtype.hasobject:
+        raise InputError(f"Its text columns are stored as pickles, which can run any code. {_CONVERT}")
+    if dataset.nbytes > MAX_UNPACKED_BYTES:
+        raise InputError(f"It unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB, the limit. Save a part.")
+    return dataset[()]
+
+
+def _series(values: np.ndarray, kind: str | None, zone_texts: list[str]) -> pl.Series:
+    if values.dtype.kind == "S":
+        return pl.Series(values.tolist(), dtype=pl.Binary).cast(pl.String).replace("nan", None)
+    if kind == "date":
+        return (pl.Series(values) - 719_163).cast(pl.Date)  # Days since the year 1.
+    if not (kind or "").startswith("datetime64"):
+        return pl.Series(values).cast(pl.Boolean) if kind == "bool" else pl.Series(values)
+    unit = re.search(r"\[(\w+)", kind or "")
+    stamps = values.astype(f"M8[{unit[1] if unit else 'ns'}]")
+    times = pl.Series(stamps.astype("M8[us]") if unit and unit[1] == "s" else stamps)
+    zone = next((text for text in zone_texts if re.fullmatch(r"[A-Z]\w+/[\w/+-]+", text)), None)
+    if zone or any(re.search("(?i)utc|zone|pytz", text) for text in zone_texts):
+        return times.dt.replace_time_zone("UTC").dt.convert_time_zone(zone or "UTC")
+    return times
+
+
+def _axis(group: Any, name: str) -> list[Column]:
+    """The levels of an index, in the fixed format."""
+
+    def level(dataset: Any) -> Column:
+        if _text(dataset, "index_class") == "period":
+            raise InputError(f"Its index holds periods. {_CONVERT}")
+        values = _series(_array(dataset), _text(dataset, "kind"), _texts(dataset, "tz"))
+        return index_name(_text(dataset, "name"), values), values
+
+    if _text(group, f"{name}_variety") != "multi":
+        return [level(group[name])]
+    levels = [level(group[f"{name}_level{n}"]) for n in range(group.attrs[f"{name}_nlevels"])]
+    codes = [pl.Series(_array(group[f"{name}_label{n}"])).replace(-1, None) for n in range(len(levels))]
+    return [(label, values.gather(rows)) for (label, values), rows in zip(levels, codes, strict=True)]
+
+
+def _meaningful(index: list[Column]) -> list[Column]:
+    return [(name, values) for name, values in index if name or not values.dtype.is_integer()]
+
+
+def _fixed(group: Any) -> Iterator[Column]:
+    if "values" in group:
+        yield from _meaningful(_axis(group, "index"))
+        yield _text(group, "name") or "value", _series(_array(group["values"]), None, [])
+        return
+    yield from _meaningful(_axis(group, "axis1"))
+    found = {}
+    for n in range(group.attrs["nblocks"]):
+        block = group[f"block{n}_values"]
+        labels = list(zip(*(values for _, values in _axis(group, f"block{n}_items")), strict=True))
+        values = _array(block).reshape(-1, len(labels))
+        for position, label in enumerate(labels):
+            found[label] = _series(values[:, position], _text(block, "value_type"), _texts(block, "tz"))
+    order = list(zip(*(values for _, values in _axis(group, "axis0")), strict=True))
+    yield from zip(column_labels(order), (found[label] for label in order), strict=True)
+
+
+def _table(group: Any) -> Iterator[Column]:
+    table, info = group["table"], _texts(group, "info")
+    rows = _array(table)
+    fields = rows.dtype.names or ()
+    for field in fields:
+        # `info` lists each field's name, then its zone and its label if it has them.
+        after = info[info.index(field) + 1 :] if field in info else []
+        details = after[: next((n for n, text in enumerate(after) if text in fields), None)]
+        if field == "index":
+            if "Period" in " ".join(details) or (
+                _text(table, "index_kind") == "integer" and "freq" in details
+            ):
+                raise InputError(f"Its index holds periods. {_CONVERT}")
+            values = _series(rows[field], _text(table, "index_kind"), details)
+            label = details[details.index("index_name") + 1 :][:1] if "index_name" in details else [None]
+            yield from _meaningful([(index_name(next(iter(label), None), values), values)])
+            continue
+        names = _texts(table, f"{field}_kind")
+        block = rows[field].reshape(len(rows), -1)
+        if len(names) != block.shape[1]:
+            raise InputError(f"Its column names have more than one level. {_CONVERT}")
+        for position, name in enumerate(names):
+            values = _series(block[:, position], _text(table, f"{field}_dtype"), details)
+            if _text(table, f"{field}_meta") == "category":
+                categories = _series(_array(group[f"meta/{field}/meta/table"])["values"], None, [])
+                values = categories.gather(values.replace(-1, None))
+            yield name, values

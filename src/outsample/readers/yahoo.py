@@ -1,0 +1,81 @@
+"""Daily bars for `yahoo:SPY` or `yahoo:SPY,QQQ`, through yfinance, kept on disk for twelve hours."""
+
+import os
+import re
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import quote
+
+import polars as pl
+
+from outsample.core.errors import InputError
+from outsample.core.notes import Notice
+from outsample.readers.delimited import Raw
+from outsample.readers.frames import as_polars
+
+_FRESH_SECONDS = 12 * 3600
+
+
+def download(symbols: str) -> Raw:
+    """Each symbol's whole history, from the cache while that is fresh or Yahoo is out of reach."""
+    names = list(dict.fromkeys(symbols.upper().replace(",", " ").split()))
+    if not names or not all(re.fullmatch(r"[A-Z0-9^][A-Z0-9.=&^_-]{0,29}", name) for name in names):
+        raise InputError(f"{symbols!r} is not a Yahoo symbol. Write it like yahoo:SPY or yahoo:SPY,^GSPC.")
+    notices: list[Notice] = []
+    frames = [_cached(name, notices) for name in names]
+    return Raw(pl.concat(frames, how="diagonal_relaxed"), notices, "Yahoo Finance, downloaded")
+
+
+def _cached(symbol: str, notices: list[Notice]) -> pl.DataFrame:
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "outsample" / "yahoo"
+    path = folder / f"{quote(symbol)}.parquet"
+    saved = path.stat().st_mtime if path.exists() else None
+    if saved is not None and time.time() - saved < _FRESH_SECONDS:
+        return pl.read_parquet(path, glob=False)
+    try:
+        frame = _fetch(symbol)
+    except InputError as error:
+        if saved is None:
+            raise
+        day = datetime.fromtimestamp(saved, UTC).date()
+        notices.append(Notice("cache", f"Used the copy of {symbol} saved on {day}. {error}"))
+        return pl.read_parquet(path, glob=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        frame.write_parquet(partial)
+        partial.replace(path)
+    except OSError as error:
+        notices.append(Notice("cache", f"{symbol} could not be saved for next time ({error})."))
+    return frame
+
+
+def _fetch(symbol: str) -> pl.DataFrame:
+    try:
+        import yfinance
+        from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
+    except ImportError as error:
+        raise InputError("Downloads need yfinance. Run: pip install 'outsample[yahoo]'") from error
+    # Left to itself, yfinance reports a dead network as a delisted symbol.
+    debug = yfinance.config.debug
+    hidden, debug.hide_exceptions = debug.hide_exceptions, False
+    try:
+        history = yfinance.Ticker(symbol).history(period="max", auto_adjust=False, actions=False)
+    except YFRateLimitError as error:
+        raise InputError("Yahoo is refusing requests for now. Wait a few minutes, or use a file.") from error
+    except YFTickerMissingError as error:
+        raise InputError(f"Yahoo has no prices for {symbol}. Check its spelling on Yahoo Finance.") from error
+    except Exception as error:  # The HTTP client's errors pass through yfinance as they are.
+        raise InputError(
+            f"Yahoo could not be reached ({type(error).__name__}: {str(error)[:100]}). "
+            "If you are offline, connect and try again, or use a file."
+        ) from error
+    finally:
+        debug.hide_exceptions = hidden
+    if history.empty:
+        raise InputError(f"Yahoo has no prices for {symbol}. Check its spelling on Yahoo Finance.")
+    # Today's bar is still moving, and would be cached as if it were final.
+    today = datetime.now(history.index.tz).date()
+    frame = as_polars(history).with_columns(pl.col("Date").dt.date(), Symbol=pl.lit(symbol))
+    return frame.filter(pl.col("Date") < today)
