@@ -14,6 +14,7 @@ _HOMES = {
     "direction": "studies.direction",
     "evaluate": "studies.evaluate",
     "features": "studies.features",
+    "inspect": "studies.inspect",
     "load": "runs.load",
     "momentum": "studies.momentum",
     "predict": "studies.predict",
