@@ -42,9 +42,7 @@ def main():
     for name in options.names or NAMES:
         print(f"\n### {name}\n\n{HEADER}", flush=True)
         for size in options.size or SIZES:  # A process each, so that cold runs are cold.
-            failures += (
-                subprocess.call([sys.executable, "-m", "benchmarks", name, "--size", size, "--here"]) != 0
-            )
+            failures += subprocess.call([sys.executable, "-m", "benchmarks", name, "--size", size, "--here"]) != 0
     return failures
 
 

@@ -50,9 +50,7 @@ def _once(work):
     """The result, the seconds, and the peak bytes: the whole process's, or for a function the rise over its start."""
     began = time.perf_counter()
     child = (
-        subprocess.Popen(list(map(str, work)), stdout=subprocess.PIPE, text=True)
-        if isinstance(work, list)
-        else None
+        subprocess.Popen(list(map(str, work)), stdout=subprocess.PIPE, text=True) if isinstance(work, list) else None
     )
     process, done = psutil.Process(child.pid if child else None), threading.Event()
     base = 0 if child else process.memory_info().rss
@@ -92,7 +90,9 @@ def _seconds(value):
     return "" if value is None else f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:,.1f} s"
 
 
-HEADER = "| Case | Size | Cold | Warm | Peak MB | Peer | Peer's time | Ratio | Goal |\n|---|---|--:|--:|--:|---|--:|--:|---|"
+HEADER = (
+    "| Case | Size | Cold | Warm | Peak MB | Peer | Peer's time | Ratio | Goal |\n|---|---|--:|--:|--:|---|--:|--:|---|"
+)
 
 
 def measure(case, size):

@@ -25,9 +25,7 @@ SAMPLE = (6, 9, 8, 1)
 
 
 def our_grid(frame):
-    dataset = Dataset(
-        frame, [f"trailing_{n}" for n in SPANS], [Target(f"forward_{n}", n, f"known_{n}") for n in SPANS]
-    )
+    dataset = Dataset(frame, [f"trailing_{n}" for n in SPANS], [Target(f"forward_{n}", n, f"known_{n}") for n in SPANS])
     forecasts = forecast(dataset, WalkForward(), grid(SPANS, SPANS, TRAINS, STEPS)).forecasts
     return {tuple(m.params.values()): t.frame[m.column] for t in forecasts.targets for m in t.models}
 
@@ -88,9 +86,7 @@ def cases(size, folder):
     fits_per_sample = len(SPANS) ** 2 * len(TRAINS) * sum(1 / step for step in STEPS)
     ours = lambda: our_grid(frame)  # noqa: E731
     loop = lambda: statsmodels_loop(frame)  # noqa: E731
-    yield Case(
-        "Grid of 320", ours, "statsmodels, a fit per window", loop, same_forecasts, fits_per_sample, "1,000x"
-    )
+    yield Case("Grid of 320", ours, "statsmodels, a fit per window", loop, same_forecasts, fits_per_sample, "1,000x")
     yield Case("Grid of 320", ours, "polars-ols", lambda: polars_ols_grid(frame), same_forecasts, goal="5x")
     script = [sys.executable, Path(__file__).parent / "peers/momentum_script.py", path]
     whole = command("momentum", path, "--out", folder / "run", "--json")

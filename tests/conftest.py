@@ -37,9 +37,7 @@ def cli(capsys, monkeypatch):
 @pytest.fixture
 def open_report():
     """Open a report in headless Chromium with no network, wait for its charts, and fail on any console error."""
-    executable = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
+    executable = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if executable is None:
         pytest.skip("Chromium is not on PATH")
     from playwright.sync_api import sync_playwright
@@ -49,9 +47,7 @@ def open_report():
 
         def visit(path, width=1200, scripts=True):
             viewport = {"width": width, "height": 900}
-            page = browser.new_context(
-                offline=True, viewport=viewport, java_script_enabled=scripts
-            ).new_page()
+            page = browser.new_context(offline=True, viewport=viewport, java_script_enabled=scripts).new_page()
             faults = []
             page.on("console", lambda message: message.type == "error" and faults.append(message.text))
             page.on("pageerror", lambda error: faults.append(str(error)))

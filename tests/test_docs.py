@@ -22,9 +22,7 @@ from outsample.simulate.prices import random_walk
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if BLOCK.search(page.read_text("utf-8"))
+    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(page.read_text("utf-8"))
 ]
 
 
@@ -43,9 +41,7 @@ def write_samples():
         Volume=generator.integers(1000, 9000, len(bars)),
     ).write_csv("prices.csv")
     panel = random_walk(300, symbols=6, seed=1).rename({"symbol": "ticker"})
-    panel = panel.with_columns(
-        dp=generator.normal(size=len(panel)), y=close.log().diff().shift(-1).over("ticker")
-    )
+    panel = panel.with_columns(dp=generator.normal(size=len(panel)), y=close.log().diff().shift(-1).over("ticker"))
     panel.write_csv("panel.csv")
     noise = {name: 0.002 * generator.normal(size=len(panel)) for name in ("a", "b", "spread")}
     panel.select("date", "ticker", "y", **noise, naive=0.0).write_csv("predictions.csv")
@@ -70,9 +66,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch, cli):
                     assert result.status == (int(expected[1]) if expected else 0), (line, result.err)
 
 
-@pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []

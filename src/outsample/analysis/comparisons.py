@@ -26,9 +26,7 @@ def upper_tail(t: Floats, batches: int | Ints) -> Floats:
 def confidence_set_p_values(losses: Floats, resampler: Resampler) -> Floats:
     """Hansen, Lunde and Nason's (2011) range method: the p-value at which each model (column) leaves the set."""
     sums = resampler.sums(losses)
-    sums = sums - np.median(
-        sums, axis=1, keepdims=True
-    )  # Only differences matter; this keeps 32 bits enough.
+    sums = sums - np.median(sums, axis=1, keepdims=True)  # Only differences matter; this keeps 32 bits enough.
     sums /= max(np.abs(sums).max(), 1e-300)
     mean = sums.mean(axis=0)
     centred = sums - mean
@@ -70,9 +68,7 @@ def _pairwise(scored: Scored, resampler: Resampler) -> pl.DataFrame:
     """Diebold-Mariano (two-sided) and Clark-West (one-sided), with variances from batch sums."""
     leaders = list(dict.fromkeys([scored.best, *scored.candidates[:_LEADERS]]))
     pairs = [(a, b) for a, b in product(leaders, [*scored.baselines[:4], *leaders]) if a != b]
-    first, second = (
-        np.array([scored.names.index(name) for name in side]) for side in zip(*pairs, strict=True)
-    )
+    first, second = (np.array([scored.names.index(name) for name in side]) for side in zip(*pairs, strict=True))
     sums = resampler.sums(scored.loss_by_time)
     gains = sums[:, second] - sums[:, first]
     dm = studentized(gains)[0]
@@ -82,9 +78,7 @@ def _pairwise(scored: Scored, resampler: Resampler) -> pl.DataFrame:
             if against in scored.baselines:
                 # The noise that a larger model pays for estimating parameters that are truly zero.
                 noise = np.square(scored.forecast(model) - scored.forecast(against))
-                noise = resampler.sums(
-                    scored.sum_by_time(noise if scored.weight is None else noise * scored.weight)
-                )
+                noise = resampler.sums(scored.sum_by_time(noise if scored.weight is None else noise * scored.weight))
                 cw[position] = studentized((gains[:, position] + noise)[:, None])[0][0]
     columns = {
         "model": [model for model, _ in pairs],
@@ -108,6 +102,4 @@ def compare(scored: Scored, contest: Contest) -> Evaluation:
         "p_value": p_values,
         "included": p_values > _SET_LEVEL,
     }
-    return Evaluation(
-        {"pairwise": _pairwise(scored, contest.resampler), "confidence_set": pl.DataFrame(kept)}
-    )
+    return Evaluation({"pairwise": _pairwise(scored, contest.resampler), "confidence_set": pl.DataFrame(kept)})

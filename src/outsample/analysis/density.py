@@ -12,9 +12,5 @@ def histogram(values: Floats, edges: Floats) -> pl.DataFrame:
     centres, bin_width = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
     low, high = np.quantile(values, [0.25, 0.75])
     width = max(0.9 * min(values.std(), (high - low) / 1.34) * len(values) ** -0.2, bin_width * 0.75)
-    kernel = (
-        np.exp(-0.5 * np.square((centres[:, None] - centres) / width))
-        * bin_width
-        / (width * np.sqrt(2 * np.pi))
-    )
+    kernel = np.exp(-0.5 * np.square((centres[:, None] - centres) / width)) * bin_width / (width * np.sqrt(2 * np.pi))
     return pl.DataFrame({"centre": centres, "count": counts, "smooth": kernel @ counts})

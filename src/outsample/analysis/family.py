@@ -61,7 +61,7 @@ class Contest:
 def adjusted_p_values(contests: Sequence[Contest], prior_trials: int = 0) -> list[Floats]:
     """For each contest and candidate, the p-value for "beats every baseline", adjusted for all candidates
     in all contests. A contest too short to test gets ones."""
-    results = [np.ones(contest.candidates.shape[1]) for contest in contests]
+    results: list[Floats] = [np.ones(contest.candidates.shape[1]) for contest in contests]
     tested = [position for position, contest in enumerate(contests) if contest.testable]
     if not tested:
         return results
@@ -91,9 +91,7 @@ def _against(family: Sequence[Contest], rank: int, prior_trials: int) -> Floats:
     if (t > 0).any():
         adjusted = _step_down(t, null)
         if prior_trials:
-            adjusted = (
-                1 - (1 - adjusted) * (1 - _unadjusted(t, null, np.concatenate(freedom))) ** prior_trials
-            )
+            adjusted = 1 - (1 - adjusted) * (1 - _unadjusted(t, null, np.concatenate(freedom))) ** prior_trials
         p_values[contends] = np.where(t > 0, adjusted, 1)
     return p_values
 

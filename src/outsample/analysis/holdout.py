@@ -18,13 +18,9 @@ def _first_held(forecasts: Forecasts, times: int) -> Any:
     frame = forecasts.targets[0].frame
     clock = frame["time"].filter(frame["actual"].cast(pl.Float64).is_not_nan()).unique(maintain_order=True)
     if forecasts.scheme != "walk-forward":
-        raise InputError(
-            "A holdout is the end of a walk forward, and grouped folds have no end. Remove one of them."
-        )
+        raise InputError("A holdout is the end of a walk forward, and grouped folds have no end. Remove one of them.")
     if times >= len(clock):
-        raise InputError(
-            f"The holdout of {times:,} times leaves nothing of the {len(clock):,}. Make it shorter."
-        )
+        raise InputError(f"The holdout of {times:,} times leaves nothing of the {len(clock):,}. Make it shorter.")
     return clock[-times]
 
 
@@ -40,19 +36,13 @@ def score_holdout(forecasts: Forecasts, times: int, focus: Scored, seed: int) ->
     held, targets = pl.col("time") >= first, []
     for target in forecasts.targets:
         others = [m.column for m in target.models if m.role == "candidate" and m.name != focus.best]
-        targets.append(
-            target.with_frame(target.frame.with_columns(pl.when(~held).then(c).alias(c) for c in others))
-        )
+        targets.append(target.with_frame(target.frame.with_columns(pl.when(~held).then(c).alias(c) for c in others)))
     source = next(target for target in targets if target.name == focus.target)
     models = [model for model in source.models if model.role == "baseline" or model.name == focus.best]
     alone = Forecasts([source.with_frame(source.frame.filter(held), models)], forecasts.scheme)
     facts = judge(alone, focus.metric, seed)[0].facts
     score = next(score for score in facts["scores"] if score["model"] == focus.best)
-    tested = (
-        "too short to test"
-        if facts["verdict"] == "too-little-data"
-        else f"p-value {p_value(score['p_value'])}"
-    )
+    tested = "too short to test" if facts["verdict"] == "too-little-data" else f"p-value {p_value(score['p_value'])}"
     text = (
         f"On the holdout (the last {count(times, 'time')}, from {first}), which played no part in choosing it, "
         f"{focus.best} has a skill of {percent(score['skill'], signed=True)} ({tested})."

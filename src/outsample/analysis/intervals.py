@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from outsample.analysis.scored import Scored
-from outsample.core.arrays import Floats, codes, floats, run_starts
+from outsample.core.arrays import Floats, Ints, codes, floats, run_starts
 from outsample.core.evaluation import Evaluation
 from outsample.core.forecasts import PREFIX, Forecasts, TargetForecasts, bound_column
 from outsample.core.metrics import Metric, pinball
@@ -40,16 +40,13 @@ def _quantile(errors: Floats, miss: float = _MISS) -> float:
     return np.partition(errors, rank)[rank]
 
 
-def _recent_size(target: TargetForecasts, errors: Floats, known_step: Floats, step: Floats) -> Floats:
+def _recent_size(target: TargetForecasts, errors: Floats, known_step: Ints, step: Ints) -> Floats:
     """Per row, the typical size of its entity's errors known by then, mostly the recent ones."""
     entity = codes(target.frame["entity"]) * (step[-1] + 2)
     rows = np.flatnonzero(~np.isnan(errors))
     rows = rows[np.argsort((entity + known_step)[rows], kind="stable")]
     error = pl.col("error")
-    size = (
-        0.8 * error.ewm_mean(half_life=max(10, 2 * target.horizon))
-        + 0.2 * error.cum_sum() / error.cum_count()
-    )
+    size = 0.8 * error.ewm_mean(half_life=max(10, 2 * target.horizon)) + 0.2 * error.cum_sum() / error.cum_count()
     sizes = pl.DataFrame({"error": errors[rows], "entity": entity[rows]}).select(size.over("entity"))
     latest = np.searchsorted((entity + known_step)[rows], entity + step, side="right") - 1
     own = np.append(entity[rows], -1)[latest] == entity
@@ -59,8 +56,8 @@ def _recent_size(target: TargetForecasts, errors: Floats, known_step: Floats, st
 
 def _walking_widths(target: TargetForecasts, errors: Floats) -> Floats:
     frame = target.frame
-    both = codes(pl.concat([frame.select("time"), frame.select(time=pl.col("known_at").fill_null(pl.col("time").max()))],
-                           how="vertical_relaxed")["time"])  # fmt: skip
+    known_at = frame.select(time=pl.col("known_at").fill_null(pl.col("time").max()))
+    both = codes(pl.concat([frame.select("time"), known_at], how="vertical_relaxed")["time"])
     starts = run_starts(both[: frame.height])
     step, known_step = (np.searchsorted(both[starts], half) for half in np.split(both, 2))
     known_step[frame["known_at"].is_null().to_numpy()] = len(starts)
@@ -75,15 +72,13 @@ def _walking_widths(target: TargetForecasts, errors: Floats) -> Floats:
     while (at := first + origin) < len(starts):
         known = np.searchsorted(known_in_order, at, side="right")
         used = multiple[rows[counted:known]]
-        judged += np.count_nonzero(~np.isnan(used))
-        missed += np.count_nonzero(relative_in_order[counted:known] > used)
+        judged += int(np.count_nonzero(~np.isnan(used)))
+        missed += int(np.count_nonzero(relative_in_order[counted:known] > used))
         counted = int(known)
         drift = (missed - _MISS * judged) / (judged + 50)
         origin += 1 + origin // 30
         miss = min(max(_MISS - _FEEDBACK * drift, _MISS / 10), 2.5 * _MISS)
-        multiple[edges[at] : edges[min(first + origin, len(starts))]] = _quantile(
-            relative_in_order[:known], miss
-        )
+        multiple[edges[at] : edges[min(first + origin, len(starts))]] = _quantile(relative_in_order[:known], miss)
     return multiple * size
 
 
@@ -133,9 +128,7 @@ def with_intervals(forecasts: Forecasts, focus: Scored) -> Forecasts:
         ]
         return target.with_frame(target.frame.with_columns(columns))
 
-    return replace(
-        forecasts, targets=[bounded(t) if t.name == focus.target else t for t in forecasts.targets]
-    )
+    return replace(forecasts, targets=[bounded(t) if t.name == focus.target else t for t in forecasts.targets])
 
 
 def coverage(target: TargetForecasts) -> Evaluation:

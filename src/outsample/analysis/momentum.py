@@ -47,9 +47,7 @@ def _grid_rows(scored: Scored, unpurged: TargetForecasts) -> pl.DataFrame:
     totals = dict(zip(scored.names, scored.totals, strict=True))
     for model in unpurged.models:
         leaked = floats(unpurged.frame[model.column])[scored.rows]
-        rows.append(
-            {**model.params, "loss": totals[model.name], "rmse_unpurged": metric.score(scored.actual, leaked)}
-        )
+        rows.append({**model.params, "loss": totals[model.name], "rmse_unpurged": metric.score(scored.actual, leaked)})
     frame = pl.DataFrame(rows)
     loss = frame["loss"].to_numpy()
     return frame.select(
@@ -78,9 +76,7 @@ def _leak(grid: pl.DataFrame) -> pl.DataFrame:
         ],
         "Median RMSE": [grid["rmse_unpurged"].median(), grid["rmse"].median()],
     }
-    return pl.DataFrame(
-        [(k, *v) for k, v in rows.items()], schema=["measure", "unpurged", "honest"], orient="row"
-    )
+    return pl.DataFrame([(k, *v) for k, v in rows.items()], schema=["measure", "unpurged", "honest"], orient="row")
 
 
 def _leak_finding(grid: pl.DataFrame) -> Finding:
@@ -112,8 +108,7 @@ def _histograms(grid: pl.DataFrame) -> pl.DataFrame:
     top = min(grid["rmse"].to_numpy().max() * 1.05, 4 * np.median(values["honest"])) or 1.0
     edges = np.linspace(0, top, 41)
     parts = [
-        histogram(np.minimum(v, top), edges).select(pl.lit(k).alias("method"), pl.all())
-        for k, v in values.items()
+        histogram(np.minimum(v, top), edges).select(pl.lit(k).alias("method"), pl.all()) for k, v in values.items()
     ]
     return pl.concat(parts)
 
@@ -121,9 +116,7 @@ def _histograms(grid: pl.DataFrame) -> pl.DataFrame:
 def _top_ten(grid: pl.DataFrame) -> pl.DataFrame:
     honest = grid.sort("skill", descending=True, nulls_last=True, maintain_order=True)
     rankings = {"honest": honest, "unpurged": _published_ranking(grid)}
-    return pl.concat(
-        rows.head(10).select(pl.lit(name).alias("method"), pl.all()) for name, rows in rankings.items()
-    )
+    return pl.concat(rows.head(10).select(pl.lit(name).alias("method"), pl.all()) for name, rows in rankings.items())
 
 
 def _counts(grid: pl.DataFrame, top: pl.DataFrame) -> pl.DataFrame:

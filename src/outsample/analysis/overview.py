@@ -20,20 +20,14 @@ def row_table(scored: Scored, rows: Ints) -> pl.DataFrame:
     names = {"actual": "actual", "forecast": f"pred:{scored.best}", "baseline": f"pred:{scored.baseline}"}
     frame, positions = scored.source.frame, scored.rows[rows]
     keys = [frame[name].gather(positions) for name in ("time", "entity")]
-    return pl.DataFrame(
-        [*keys, *(frame[c].gather(positions).cast(pl.Float64).alias(n) for n, c in names.items())]
-    )
+    return pl.DataFrame([*keys, *(frame[c].gather(positions).cast(pl.Float64).alias(n) for n, c in names.items())])
 
 
 def overview(scored: Scored) -> Evaluation:
-    model, baseline = (
-        scored.loss_by_time[:, scored.names.index(name)] for name in (scored.best, scored.baseline)
-    )
+    model, baseline = (scored.loss_by_time[:, scored.names.index(name)] for name in (scored.best, scored.baseline))
     saved, shown = np.cumsum(baseline - model), evenly(len(model), _POINTS)
     share = saved[shown] / (baseline.sum() or 1)
-    cumulative = pl.DataFrame(
-        {"time": scored.times.gather(shown), "loss_saved": saved[shown], "share_saved": share}
-    )
+    cumulative = pl.DataFrame({"time": scored.times.gather(shown), "loss_saved": saved[shown], "share_saved": share})
     tables = {"cumulative": cumulative}
     if scored.metric.domain != "probability":
         longest = np.flatnonzero(scored.entity == np.bincount(scored.entity).argmax())

@@ -24,9 +24,7 @@ def regress(x: Floats, y: Floats, group: Ints, overlap: int) -> dict[str, np.nda
 
     batches = np.maximum(sizes // (4 * overlap), 1)
     first_batch = np.cumsum(batches) - batches
-    within = (
-        (np.arange(len(x)) - np.repeat(starts, sizes)) * np.repeat(batches, sizes) // np.repeat(sizes, sizes)
-    )
+    within = (np.arange(len(x)) - np.repeat(starts, sizes)) * np.repeat(batches, sizes) // np.repeat(sizes, sizes)
     sums = np.bincount(np.repeat(first_batch, sizes) + within, dx * dy)
     spread = np.add.reduceat(np.square(sums - np.repeat(xy / batches, batches)), first_batch)
     with np.errstate(divide="ignore", invalid="ignore"):

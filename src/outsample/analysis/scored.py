@@ -57,9 +57,7 @@ class Scored:
         with np.errstate(over="ignore"):
             losses = np.asarray(self.metric.loss(self.actual, self.forecast(model)), dtype=np.float64)
         if losses.shape != self.actual.shape:
-            raise InputError(
-                f"The loss function returned shape {losses.shape}. It must give one loss per row."
-            )
+            raise InputError(f"The loss function returned shape {losses.shape}. It must give one loss per row.")
         return losses if self.weight is None else losses * self.weight
 
     def sum_by_time(self, values: Floats) -> Floats:
@@ -131,9 +129,7 @@ class Scored:
         if bad.any():
             row = int(bad.argmax())
             where = place(self.source.frame, int(self.rows[row]))
-            raise InputError(
-                f"{what} {values[row]:g} at {where} ({count(int(bad.sum()), 'such row')}). {fix}"
-            )
+            raise InputError(f"{what} {values[row]:g} at {where} ({count(int(bad.sum()), 'such row')}). {fix}")
 
     def _check_values(self) -> None:
         label, domain = self.metric.label, self.metric.domain
@@ -146,15 +142,11 @@ class Scored:
             values = self.forecast(name)
             bad = (values < 0) | (values > 1) if domain == "probability" else values <= 0
             needs = "probabilities between 0 and 1" if domain == "probability" else "positive forecasts"
-            self._refuse(
-                bad, values, f"{name!r} forecasts", f"{label} needs {needs}; or choose another --metric."
-            )
+            self._refuse(bad, values, f"{name!r} forecasts", f"{label} needs {needs}; or choose another --metric.")
 
     def _check_losses(self) -> None:
         for name, total in zip(self.names, self.totals, strict=True):
             if not np.isfinite(total) or total < 0:
                 losses = self.loss(name)
                 bad = ~np.isfinite(losses) | (losses < 0)
-                self._refuse(
-                    bad, losses, f"The loss of {name!r} is", "Losses must be finite, and zero or more."
-                )
+                self._refuse(bad, losses, f"The loss of {name!r} is", "Losses must be finite, and zero or more.")

@@ -17,9 +17,7 @@ def auc(actual: Floats, forecast: Floats) -> float:
     if not 0 < positives < len(actual):
         return float("nan")
     ranks = pl.Series(forecast).rank().to_numpy()
-    return float(
-        (ranks[yes].sum() - positives * (positives + 1) / 2) / (positives * (len(actual) - positives))
-    )
+    return float((ranks[yes].sum() - positives * (positives + 1) / 2) / (positives * (len(actual) - positives)))
 
 
 def _centred_ranks(values: Floats, step: Ints, sizes: Ints) -> Floats:
@@ -42,9 +40,7 @@ def rank_ic(scored: Scored, models: list[str]) -> dict[str, Floats]:
         spread = np.sqrt(actual_spread * scored.sum_by_time(np.square(ranks)))
         defined = (spread > 0) & (sizes >= _MIN_CROSS_SECTION)
         if defined.any():
-            result[model] = np.where(
-                defined, scored.sum_by_time(ranks * actual) / np.maximum(spread, 1e-300), np.nan
-            )
+            result[model] = np.where(defined, scored.sum_by_time(ranks * actual) / np.maximum(spread, 1e-300), np.nan)
     return result
 
 

@@ -101,9 +101,7 @@ def judge(
             raise InputError(f"{target.name!r} has no {role} to compare. Give it at least one.")
     scored = {target.name: Scored(target, metric, forecasts.ordered) for target in forecasts.targets}
     boards = {name: _Board(name, [one], one.models, one.loss_by_time, seed) for name, one in scored.items()}
-    boards |= {
-        name: _pooled(name, [scored[t] for t in names], seed) for name, names in forecasts.groups.items()
-    }
+    boards |= {name: _pooled(name, [scored[t] for t in names], seed) for name, names in forecasts.groups.items()}
     p_values = adjusted_p_values([board.contest for board in boards.values()], prior_trials)
     scores = [score for board, p in zip(boards.values(), p_values, strict=True) for score in board.scores(p)]
     scores.sort(key=lambda score: np.nan_to_num(-score["skill"], nan=np.inf))
@@ -148,9 +146,7 @@ def _best(scores: list[Score], testable: set[str], lead_group: str | None) -> Sc
     )
 
 
-def _add_side_metrics(
-    scores: list[Score], scored: dict[str, Scored], focus: Scored
-) -> dict[str, pl.DataFrame]:
+def _add_side_metrics(scores: list[Score], scored: dict[str, Scored], focus: Scored) -> dict[str, pl.DataFrame]:
     side = {name: side_metrics(one) for name, one in scored.items()}
     leaders = list(dict.fromkeys([focus.best, focus.baseline, *focus.candidates, *focus.baselines]))
     by_time = rank_ic(focus, leaders[: max(2, _RANKED_CELLS // len(focus.rows))])
@@ -166,10 +162,7 @@ def _add_side_metrics(
 
 
 def _score_table(scores: list[Score]) -> pl.DataFrame:
-    rows = [
-        {k: v for k, v in score.items() if k not in ("params", "metrics")} | score["metrics"]
-        for score in scores
-    ]
+    rows = [{k: v for k, v in score.items() if k not in ("params", "metrics")} | score["metrics"] for score in scores]
     return pl.DataFrame(rows, infer_schema_length=None).fill_nan(None)
 
 
@@ -177,9 +170,7 @@ def _notices(scored: dict[str, Scored], testable: set[str]) -> list[Notice]:
     rows: Counter[tuple[str, str]] = Counter()
     for one in scored.values():
         rows.update({(notice.kind, notice.text): notice.rows for notice in one.notices})
-    notices = [
-        Notice(kind, f"{count(amount, 'row')} {what}.", amount) for (kind, what), amount in rows.items()
-    ]
+    notices = [Notice(kind, f"{count(amount, 'row')} {what}.", amount) for (kind, what), amount in rows.items()]
     if testable and (short := [name for name in scored if name not in testable]):
         text = f"Too few independent periods to test {', '.join(short)}: scored, but unable to earn a verdict of skill."
         notices.append(Notice("untested-targets", text, sum(len(scored[name].rows) for name in short)))

@@ -27,15 +27,11 @@ app = typer.Typer(
 
 def option(*names: str, help: str, default: object = None, metavar: str | None = None) -> Any:
     """A flag whose real default lives in the library function; `default` is only shown."""
-    return typer.Option(
-        *names, help=help if default is None else f"{help}  [default: {default}]", metavar=metavar
-    )
+    return typer.Option(*names, help=help if default is None else f"{help}  [default: {default}]", metavar=metavar)
 
 
 def _flag(name: str, kind: Any, info: Any, default: object = None) -> inspect.Parameter:
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info]
-    )
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, info])
 
 
 _READING_HELP = {
@@ -51,15 +47,11 @@ _READING_HELP = {
 READING = [_flag(item.name, str | None, option(help=_READING_HELP[item.name])) for item in fields(Reading)]
 JOBS = [
     _flag("jobs", int | None, option(help="Cores to use.", default="all")),
-    _flag(
-        "cluster", str | None, option(help="Run on the Dask scheduler at this address.", metavar="ADDRESS")
-    ),
+    _flag("cluster", str | None, option(help="Run on the Dask scheduler at this address.", metavar="ADDRESS")),
 ]
 SEED = [_flag("seed", int | None, option(help="Seed for everything random.", default=0))]
 OUTPUT = [
-    _flag(
-        "out", Path | None, option(help="Save the report and the forecasts in this folder.", metavar="DIR")
-    ),
+    _flag("out", Path | None, option(help="Save the report and the forecasts in this folder.", metavar="DIR")),
     _flag(
         "overwrite",
         bool,
@@ -133,9 +125,7 @@ def _guarded(function: Callable[..., Any], arguments: dict[str, Any], as_json: b
     except InputError as error:
         if as_json:
             print(json.dumps({"error": str(error)}))
-        print(
-            "Error:", "".join(c if c.isprintable() or c == "\n" else "?" for c in str(error)), file=sys.stderr
-        )
+        print("Error:", "".join(c if c.isprintable() or c == "\n" else "?" for c in str(error)), file=sys.stderr)
         raise typer.Exit(2) from error
     except KeyboardInterrupt:
         resume = " Run the same command again to continue." if arguments.get("out") else ""

@@ -24,6 +24,11 @@ def floats(values: pl.Series) -> Floats:
     return values.cast(pl.Float64).to_numpy()
 
 
+def complete(values: Floats) -> Mask:
+    """Which rows have no blank."""
+    return np.asarray(~np.isnan(values).any(axis=tuple(range(1, values.ndim))))
+
+
 def run_starts(ordered: Ints) -> Ints:
     """Where each run of equal values begins."""
     return np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))

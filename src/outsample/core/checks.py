@@ -43,9 +43,7 @@ def require_finite(frame: pl.DataFrame, columns: Iterable[str]) -> None:
     for name in columns:
         column = frame[name]
         if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
-            raise InputError(
-                f"Column {name!r} holds {column.dtype}, not numbers. Convert it or leave it out."
-            )
+            raise InputError(f"Column {name!r} holds {column.dtype}, not numbers. Convert it or leave it out.")
         if column.dtype.is_float() and (infinite := column.is_infinite()).any():
             row = infinite.arg_true()[0]
             raise InputError(

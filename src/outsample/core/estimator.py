@@ -102,7 +102,7 @@ def allows_blanks(estimator: Any) -> bool:
 
 
 @cache
-def _parameters(kind: type, method: str) -> frozenset[str]:
+def _parameters(kind: Any, method: str) -> frozenset[str]:
     function = getattr(kind, method, None)
     return frozenset(inspect.signature(function).parameters if callable(function) else ())
 
@@ -122,7 +122,7 @@ def fit(estimator: Any, X: Floats, y: Floats, weight: Floats | None = None, rows
     prefix, last = "", estimator
     if hasattr(estimator, "steps"):
         prefix, last = f"{estimator.steps[-1][0]}__", estimator.steps[-1][1]
-    takes = _parameters(type(last), "fit")
+    takes = _parameters(last.__class__, "fit")
     if weight is not None and "sample_weight" in takes:
         extras[f"{prefix}sample_weight"] = weight
     if rows is not None and "rows" in takes:
@@ -136,5 +136,5 @@ def predict(estimator: Any, X: Floats, rows: Rows | None = None) -> Floats:
     given = _input(estimator, X, rows)
     if not isinstance(estimator, Estimator) and hasattr(estimator, "predict_proba"):
         return estimator.predict_proba(given)[:, np.asarray(estimator.classes_) == 1].sum(axis=1)
-    extras = {"rows": rows} if rows is not None and "rows" in _parameters(type(estimator), "predict") else {}
+    extras = {"rows": rows} if rows is not None and "rows" in _parameters(estimator.__class__, "predict") else {}
     return np.asarray(estimator.predict(given, **extras), dtype=np.float64)

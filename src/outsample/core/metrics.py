@@ -80,9 +80,7 @@ def pinball(quantile: float) -> Metric:
     def loss(actual: Floats, forecast: Floats) -> Floats:
         return (actual - forecast) * (quantile - (actual < forecast))
 
-    return Metric(
-        "pinball" if quantile == 0.5 else f"pinball:{quantile:g}", f"pinball loss ({quantile:g})", loss
-    )
+    return Metric("pinball" if quantile == 0.5 else f"pinball:{quantile:g}", f"pinball loss ({quantile:g})", loss)
 
 
 METRICS = {

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from outsample.core.arrays import Floats, floats
+from outsample.core.arrays import Floats, complete, floats
 from outsample.core.dataset import Dataset
 from outsample.core.errors import InputError, unknown
 from outsample.core.estimator import allows_blanks
@@ -101,9 +101,7 @@ class Inputs:
         def with_names() -> Labels:
             y, weight, known = self._once(("labels", job.targets, job.candidate.joint), build)
             dataset = self.dataset
-            return Labels(
-                y, weight, Rows(dataset.steps, known, dataset.entity_ids, dataset.ordered, job.features)
-            )
+            return Labels(y, weight, Rows(dataset.steps, known, dataset.entity_ids, dataset.ordered, job.features))
 
         return self._once(("named", job.targets, job.candidate.joint, job.features), with_names)
 
@@ -113,8 +111,8 @@ class Inputs:
 
         def build() -> Timeline:
             labels, X = self.labels(job), self.matrix(job)
-            labelled = ~np.isnan(labels.y.reshape(len(X), -1)).any(axis=1)
-            usable = np.ones(len(X), dtype=bool) if blanks else ~np.isnan(X).any(axis=1)
+            labelled = complete(labels.y)
+            usable = np.ones(len(X), dtype=bool) if blanks else complete(X)
             return Timeline(labels.rows.step, labels.rows.known, self.dataset.entities, labelled, usable)
 
         return self._once(("timeline", job.matrix_key, job.targets, blanks), build)
@@ -129,9 +127,7 @@ class Inputs:
     def hashes(self, job: Job) -> tuple[Any, Any]:
         """A hash per row of what a forecast sees, and one of what a fit sees."""
         labels, rows = self.labels(job), self.labels(job).rows
-        seen = self._once(
-            ("seen", job.matrix_key), lambda: row_hashes(self.matrix(job), rows.step, rows.entity)
-        )
+        seen = self._once(("seen", job.matrix_key), lambda: row_hashes(self.matrix(job), rows.step, rows.entity))
         weight = () if labels.weight is None else (labels.weight,)
         known = (rows.known,) if rows.ordered else ()
         key = ("fitted", job.matrix_key, job.targets)

@@ -58,9 +58,7 @@ def forecast(
         ready = [job for job in waiting if inputs.has_members(job)]
         if not ready:
             needy = waiting[0].candidate
-            raise InputError(
-                f"Model {needy.name!r} needs forecasts from {needy.members}, which nothing makes."
-            )
+            raise InputError(f"Model {needy.name!r} needs forecasts from {needy.members}, which nothing makes.")
         waiting = [job for job in waiting if not inputs.has_members(job)]
         loop.run(ready)
     return Outcome(_assemble(inputs, candidates, scheme), loop.details)
@@ -79,11 +77,7 @@ class _Loop:
         together: dict[tuple[Any, ...], list[Job]] = defaultdict(list)
         folded: list[tuple[Job, Folds, dict[int, FoldResult]]] = []
         for job in jobs:
-            if (
-                self.store is not None
-                and isinstance(job.scheme, GroupedFolds)
-                and not self.inputs.labelled(job)
-            ):
+            if self.store is not None and isinstance(job.scheme, GroupedFolds) and not self.inputs.labelled(job):
                 self._from_saved_model(job)
             elif hasattr(job.candidate.estimator, "walk"):
                 together[id(job.candidate.estimator), job.features, job.targets].append(job)
@@ -112,9 +106,7 @@ class _Loop:
         # Folds are built inside the task, since a large grid's would not fit in memory all at once.
         first, schemes = jobs[0], [job.scheme for job in jobs]
         timeline = self.pool.share(self.inputs.timeline(first))
-        self._queue(
-            receive, _walk, first.candidate.estimator, self.seed, *self._arrays(first), timeline, schemes
-        )
+        self._queue(receive, _walk, first.candidate.estimator, self.seed, *self._arrays(first), timeline, schemes)
         for job in jobs:
             if self.store is not None and isinstance(job.scheme, GroupedFolds):
                 folds = self.inputs.folds(job)
@@ -138,9 +130,7 @@ class _Loop:
                     self._save(job, keys, FoldResult(results[fold].forecast, {}, model if last else None))
                     continue
                 if model is not None:
-                    self._queue(
-                        partial(results.__setitem__, fold), forecast_with, model, *arrays, folds.test(fold)
-                    )
+                    self._queue(partial(results.__setitem__, fold), forecast_with, model, *arrays, folds.test(fold))
                     continue
             elif not folds.test(fold).size:
                 continue

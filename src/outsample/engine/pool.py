@@ -130,7 +130,5 @@ def open_pool(jobs: int | None, cluster: str | None, progress: Progress | None) 
         raise InputError(f"No Dask scheduler answers at {cluster!r}. Check the address. ({error})") from error
     with client:
         if not client.nthreads():
-            raise InputError(
-                f"The scheduler at {cluster!r} has no workers. Start one with: dask worker {cluster}"
-            )
+            raise InputError(f"The scheduler at {cluster!r} has no workers. Start one with: dask worker {cluster}")
         yield _Cluster(client, progress)

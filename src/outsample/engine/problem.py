@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from outsample.core.arrays import Floats, Ints
+from outsample.core.arrays import Floats, Ints, complete
 from outsample.core.errors import InputError
 from outsample.core.estimator import clone, fit, predict
 from outsample.core.folds import Folds, Rows, Walked
@@ -68,7 +68,7 @@ def forecast_with(model: Any, X: Floats, labels: Labels, test: Ints) -> FoldResu
         return FoldResult(np.empty(shape), {})
     rows, features = labels.rows[test], _rows_of(X, test)
     forecast = predict(model, features, rows).reshape(shape)
-    known = np.flatnonzero(~np.isnan(labels.y[test].reshape(len(test), -1)).any(axis=1))
+    known = np.flatnonzero(complete(labels.y[test]))
     if not (known.size and hasattr(model, "describe")):
         return FoldResult(forecast, {})
     return FoldResult(forecast, model.describe(features[known], *labels.take(test[known]), rows[known]))

@@ -51,9 +51,7 @@ class Timeline:
         if (step, growth) not in self._refits:
             origins = refit_steps(0, self.length, step, growth)
             origin = origins[np.searchsorted(origins, self.step, side="right") - 1]
-            pairs, pair_of = np.unique(
-                (self.entity * (self.length + 1) + origin)[self.usable], return_inverse=True
-            )
+            pairs, pair_of = np.unique((self.entity * (self.length + 1) + origin)[self.usable], return_inverse=True)
             fold_of = np.full(len(self.step), -1)
             fold_of[self.usable] = pair_of
             keys = self.by_entity[1]

@@ -17,9 +17,7 @@ def with_returns(
     periods exactly and are blank across a missing one; otherwise they span that many rows.
     """
     entity = codes(bars["entity"])
-    position = (
-        bars["period"] if "period" in bars.columns else bars.select(pl.int_range(pl.len()).over("entity"))
-    )
+    position = bars["period"] if "period" in bars.columns else bars.select(pl.int_range(pl.len()).over("entity"))
     period = position.to_numpy().ravel()
     period = period - period.min()
     key = entity * (period.max() + 1) + period

@@ -54,9 +54,7 @@ class _RatioOfSums(Estimator):
         return np.ones(len(X))
 
     def _level(self, sums: Floats) -> Floats:
-        return np.divide(
-            sums[..., 0], sums[..., 1], out=np.full(sums.shape[:-1], np.nan), where=sums[..., 1] > 0
-        )
+        return np.divide(sums[..., 0], sums[..., 1], out=np.full(sums.shape[:-1], np.nan), where=sums[..., 1] > 0)
 
     def _weighted_terms(self, X: Floats, y: Floats, weight: Floats | None) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):

@@ -81,9 +81,7 @@ class Line(Estimator):
 
 
 def _forecast(x: Floats, lines: Floats, folds: Folds) -> Floats:
-    slope, mean_x, mean_y = np.concatenate([lines, np.full((3, 1), np.nan)], axis=1).take(
-        folds.fold_of, axis=1
-    )
+    slope, mean_x, mean_y = np.concatenate([lines, np.full((3, 1), np.nan)], axis=1).take(folds.fold_of, axis=1)
     return mean_y + slope * (x - mean_x)
 
 

@@ -26,10 +26,7 @@ def top_scores(view: View, candidates: int, baselines: int, brief: bool = False)
     shown = shown.with_columns(
         model=pl.when(is_baseline).then(pl.col("model") + " (baseline)").otherwise("model"),
         interval=pl.Series(
-            [
-                "" if r["skill_low"] is None else f"{_signed(r['skill_low'])} to {_signed(r['skill_high'])}"
-                for r in rows
-            ]
+            ["" if r["skill_low"] is None else f"{_signed(r['skill_low'])} to {_signed(r['skill_high'])}" for r in rows]
         ),
     )
     columns: dict = {"model": "Model", "target": "Target", "score": view.metric, "skill": ("Skill", _signed)}

@@ -70,8 +70,7 @@ def settings(view: View) -> Section | None:
 def _skill_map(table: pl.DataFrame) -> Chart:
     table = table.sort("horizon", "lookback", "train", "step")
     across, down = (
-        table.select(pair).unique(maintain_order=True)
-        for pair in (["train", "step"], ["horizon", "lookback"])
+        table.select(pair).unique(maintain_order=True) for pair in (["train", "step"], ["horizon", "lookback"])
     )
     skill = (100 * table["skill"]).to_numpy().reshape(len(down), len(across))
     limit = min(100.0, max(abs(skill).max(), 1e-9))
@@ -95,15 +94,11 @@ def hindsight(view: View) -> Section | None:
     if "best_so_far" in view.tables:
         columns = {"target": "Target", "score": "RMSE", "skill": _SKILL, "switches": "Changes of model"}
         columns |= {"skill_in_hindsight": ("Best in hindsight", _SKILL[1])}
-        parts.append(grid("Following the best candidate so far", view.tables["best_so_far"], columns))  # type: ignore[arg-type]
+        parts.append(grid("Following the best candidate so far", view.tables["best_so_far"], columns))
     shown = regressions.sort("p_value", nulls_last=True, maintain_order=True).head(16)
-    title = "Whole-sample regressions" + (
-        f" ({len(shown)} of {len(regressions):,})" if len(regressions) > 16 else ""
-    )
+    title = "Whole-sample regressions" + (f" ({len(shown)} of {len(regressions):,})" if len(regressions) > 16 else "")
     fit: dict = {"entity": "Symbol", "lookback": "Lookback", "horizon": "Horizon", "slope": "Slope"}
-    parts.append(
-        grid(f"{title}, smallest p first", shown, fit | {"r2": ("R²", percent), "p_value": ("p", p_value)})
-    )
+    parts.append(grid(f"{title}, smallest p first", shown, fit | {"r2": ("R²", percent), "p_value": ("p", p_value)}))
     return Section(
         "Could the winner have been picked in time?",
         "The leaderboard's winner is known only afterwards. The first table follows, at each date, the candidate "

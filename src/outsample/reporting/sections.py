@@ -1,6 +1,6 @@
 """The pieces that a report is built from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -59,13 +59,11 @@ def _text(value: Any) -> str:
 def grid(
     title: str,
     frame: pl.DataFrame,
-    columns: Mapping[str, str | tuple[str, Callable[[Any], str]]],
+    columns: Mapping[str, Any],
     marked: Sequence[bool] = (),
 ) -> Grid:
     """The chosen columns of a frame. Each maps to its heading, or to its heading and a formatter."""
     specs = {name: (spec, _text) if isinstance(spec, str) else spec for name, spec in columns.items()}
     cells = [[show(value) for value in frame[name]] for name, (_, show) in specs.items()]
     numeric = [frame[name].dtype.is_numeric() for name in specs]
-    return Grid(
-        title, [heading for heading, _ in specs.values()], list(zip(*cells, strict=True)), numeric, marked
-    )
+    return Grid(title, [heading for heading, _ in specs.values()], list(zip(*cells, strict=True)), numeric, marked)

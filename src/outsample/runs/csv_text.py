@@ -23,9 +23,7 @@ def kinds(frame: pl.DataFrame) -> dict[str, str]:
         if isinstance(dtype, pl.Datetime):
             return f"datetime {dtype.time_zone or ''}".strip()
         simple = {"int": dtype.is_integer(), "float": dtype.is_float(), "date": dtype == pl.Date}
-        return next(
-            (name for name, fits in simple.items() if fits), "bool" if dtype == pl.Boolean else "text"
-        )
+        return next((name for name, fits in simple.items() if fits), "bool" if dtype == pl.Boolean else "text")
 
     return {name: kind(dtype) for name, dtype in frame.schema.items()}
 
@@ -34,8 +32,7 @@ def read_csv(path: Path, columns: Mapping[str, str]) -> pl.DataFrame:
     """The frame that `write_csv` wrote."""
     types = {"int": pl.Int64, "float": pl.Float64, "date": pl.Date, "bool": pl.Boolean, "text": pl.String}
     schema = {
-        name: types.get(kind) or pl.Datetime("us", kind.partition(" ")[2] or None)
-        for name, kind in columns.items()
+        name: types.get(kind) or pl.Datetime("us", kind.partition(" ")[2] or None) for name, kind in columns.items()
     }
     frame = pl.read_csv(path, schema=schema, has_header=False, skip_rows=1, raise_if_empty=False)
     return frame.with_columns(pl.col(pl.String).str.strip_prefix("'"))

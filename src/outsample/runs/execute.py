@@ -17,9 +17,7 @@ from outsample.runs.summary import summarise
 
 
 def make_forecasts(plan: Plan, context: Context, store: Store | None) -> Outcome:
-    outcome = forecast(
-        plan.dataset, plan.scheme, plan.candidates, seed=context.seed, pool=context.pool, store=store
-    )
+    outcome = forecast(plan.dataset, plan.scheme, plan.candidates, seed=context.seed, pool=context.pool, store=store)
     return replace(outcome, forecasts=replace(outcome.forecasts, groups=plan.groups))
 
 

@@ -49,9 +49,7 @@ def _saved_summary(folder: Path) -> dict:
 
 
 def _refusal(folder: Path, holds: str) -> InputError:
-    return InputError(
-        f"{folder} holds {holds}. Choose another --out, or add --overwrite to write the run there."
-    )
+    return InputError(f"{folder} holds {holds}. Choose another --out, or add --overwrite to write the run there.")
 
 
 def check_free(folder: Path, overwrite: bool) -> None:

@@ -29,21 +29,15 @@ def load(run: str | PathLike[str]) -> Result:
     try:
         summary = json.loads((folder / SUMMARY).read_bytes())
         if summary["format"] > FORMAT:
-            raise InputError(
-                f"{folder} has format {summary['format']}, from a newer outsample. Upgrade to open it."
-            )
+            raise InputError(f"{folder} has format {summary['format']}, from a newer outsample. Upgrade to open it.")
         manifest = json.loads((folder / MANIFEST).read_bytes())
-        tables = {
-            name: read_csv(folder / f"tables/{name}.csv", kinds) for name, kinds in manifest["tables"].items()
-        }
+        tables = {name: read_csv(folder / f"tables/{name}.csv", kinds) for name, kinds in manifest["tables"].items()}
         return Result(summary, tables, _forecasts(folder, summary, manifest), folder=folder)
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
-        raise InputError(
-            f"The run in {folder} is damaged ({cause}). Repeat its command to rebuild it."
-        ) from error
+        raise InputError(f"The run in {folder} is damaged ({cause}). Repeat its command to rebuild it.") from error
 
 
 def _forecasts(folder: Path, summary: dict[str, Any], manifest: dict[str, Any]) -> Forecasts:

@@ -42,9 +42,7 @@ class Study:
         self.recipe, self.name = recipe, recipe.__name__
         data, _, *own = inspect.signature(recipe).parameters.values()
         self.defaults = {parameter.name: parameter.default for parameter in own}
-        flags = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in READING_FLAGS
-        ]
+        flags = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in READING_FLAGS]
         _, *common, _ = inspect.signature(self.__call__).parameters.values()
         update_wrapper(self, recipe)
         self.__signature__ = inspect.Signature([data, *own, *flags, *common], return_annotation=Result)

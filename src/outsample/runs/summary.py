@@ -38,9 +38,7 @@ def as_json(value: Any) -> Any:
         return value.isoformat()
     if isinstance(value, PathLike):
         return fspath(value)
-    name = (
-        repr(value) if hasattr(value, "get_params") else getattr(value, "__qualname__", type(value).__name__)
-    )
+    name = repr(value) if hasattr(value, "get_params") else getattr(value, "__qualname__", type(value).__name__)
     return {OBJECT: name}
 
 

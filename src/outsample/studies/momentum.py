@@ -48,9 +48,7 @@ def momentum(
     lookbacks, horizons = _axis("--lookback", lookbacks), _axis("--horizon", horizons)
     trains, steps = _axis("--train", trains, least=2), _axis("--step", steps)
     if (size := prod(map(len, (lookbacks, horizons, trains, steps)))) > MOST_CANDIDATES:
-        raise InputError(
-            f"The grid has {size:,} candidates; the limit is {MOST_CANDIDATES:,}. Give fewer values."
-        )
+        raise InputError(f"The grid has {size:,} candidates; the limit is {MOST_CANDIDATES:,}. Give fewer values.")
     daily = read_bars(prices, context.reading, start=start, end=end)
     daily.require_positive()
     bars = resample(daily, period)
@@ -64,9 +62,7 @@ def momentum(
         )
     frame = with_returns(bars.frame, lookbacks, horizons)
     features = [f"trailing_{n}" for n in lookbacks]
-    dataset = Dataset(
-        frame, features, [Target(f"forward_{n}", n, f"known_{n}") for n in horizons], context=features
-    )
+    dataset = Dataset(frame, features, [Target(f"forward_{n}", n, f"known_{n}") for n in horizons], context=features)
     candidates = grid(lookbacks, horizons, trains, steps)
     return Plan(
         title=f"Momentum in {bars.source.name}",
@@ -93,9 +89,7 @@ def grid(
     lookbacks: Sequence[int], horizons: Sequence[int], trains: Sequence[int], steps: Sequence[int]
 ) -> list[Candidate]:
     line = Line()  # One object, so that the engine computes the walks of a lookback and horizon together.
-    schemes = {
-        (n, step): WalkForward(n, step, window=n, per_entity=True) for n, step in product(trains, steps)
-    }
+    schemes = {(n, step): WalkForward(n, step, window=n, per_entity=True) for n, step in product(trains, steps)}
     return [
         Candidate(
             f"lookback {lookback}, train {train}, step {step}",
