@@ -12,7 +12,7 @@ def _show(result: Any) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    from outsample.report.terminal import show_bullets, text
+    from outsample.reporting.terminal import show_bullets, text
 
     console = Console(highlight=False)
     console.print(text(result.summary["source"], "bold"))
