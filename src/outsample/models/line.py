@@ -10,14 +10,14 @@ from outsample.core.estimator import Estimator
 from outsample.core.folds import Folds, Walked
 
 # A feature that varies by less than this share of its size is flat: the rest is rounding error.
-_FLAT = 1e-10
+FLAT = 1e-10
 
 
 def _line(size: Floats | int, x0: Floats, y0: Floats, sums: Floats) -> Floats:
     """Slope, mean x and mean y from the sums of dx, dy, dx² and dx dy, where dx = x - x0 and dy = y - y0."""
     mean_dx, mean_dy = sums[0] / size, sums[1] / size
     spread = sums[2] - sums[0] * mean_dx
-    varies = spread > size * np.square(_FLAT * x0)
+    varies = spread > size * np.square(FLAT * x0)
     slope = np.divide(sums[3] - sums[0] * mean_dy, spread, out=np.zeros_like(spread), where=varies)
     return np.array([slope, x0 + mean_dx, y0 + mean_dy])
 
