@@ -114,7 +114,7 @@ def judge(
     p_value = min(score["p_value"] for score in scores)
     facts = {
         "rows": sum(len(one.rows) for one in scored.values()),
-        "trials": sum(len(one.candidates) for one in scored.values()) + prior_trials,
+        "trials": len({(s["model"], repr(s["params"])) for s in scores if s["role"] == "candidate"}) + prior_trials,
         "verdict": "skill" if p_value <= LEVEL else "no-evidence" if testable else "too-little-data",
         "p_value": p_value,
     }

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from outsample.core.arrays import Floats, Ints
+from outsample.core.arrays import Floats, Ints, run_starts
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,13 @@ class Folds:
         """Each fold's sum of a value (or row of values) over its training rows."""
         ordered = per_row[self.order]
         nothing = np.zeros((1, *ordered.shape[1:]))
-        first = self.start.min(initial=len(ordered))
-        if (self.start == first).all():
-            return np.concatenate([nothing, np.cumsum(ordered[first:], axis=0)])[self.stop - first]
+        runs = run_starts(self.start)
+        if 4 * len(runs) <= len(self) or len(runs) == 1:  # Expanding windows: a running sum from each start.
+            sums = np.empty((len(self), *ordered.shape[1:]))
+            for begin, end in pairwise([*runs, len(self)]):
+                first, stops = self.start[begin], self.stop[begin:end]
+                sums[begin:end] = np.cumsum(ordered[first : stops.max()], axis=0)[stops - first - 1]
+            return sums
         # Differences of running sums would stay wrong long after an outlier has left the window.
         edges = np.column_stack([self.start, self.stop]).ravel()
         return np.add.reduceat(np.concatenate([ordered, nothing]), edges, axis=0)[::2]

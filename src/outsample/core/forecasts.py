@@ -26,8 +26,8 @@ class Model:
         return PREFIX + self.name
 
 
-def bound_column(side: Literal["lower", "upper"], level: float, model: str) -> str:
-    """The column for one end of a model's interval; `level` is its nominal coverage in percent."""
+def bound_column(side: str, level: float, model: str) -> str:
+    """The column for the `lower` or `upper` end of a model's interval; `level` is its nominal coverage in percent."""
     return f"{side}:{level:g}:{model}"
 
 

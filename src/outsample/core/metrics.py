@@ -17,7 +17,8 @@ class Metric:
     """The score is the sum of weight x `loss(actual, forecast)` over a denominator; lower is better.
 
     The denominator is the sum of the weights, or the row count if `over_rows`. `root` takes the square
-    root last. `domain` says which values make sense.
+    root last. `domain` says which values make sense. `quantile` is set when the best constant
+    forecast is that quantile of the outcomes rather than their mean.
     """
 
     name: str
@@ -26,6 +27,7 @@ class Metric:
     root: bool = False
     over_rows: bool = False
     domain: Literal["real", "nonzero", "positive", "probability"] = "real"
+    quantile: float | None = None
 
     def finish(self, loss_sum: Any, denominator: Any) -> Any:
         """The score for a sum of weighted losses, elementwise; NaN where the denominator is zero."""
@@ -80,7 +82,12 @@ def pinball(quantile: float) -> Metric:
     def loss(actual: Floats, forecast: Floats) -> Floats:
         return (actual - forecast) * (quantile - (actual < forecast))
 
-    return Metric("pinball" if quantile == 0.5 else f"pinball:{quantile:g}", f"pinball loss ({quantile:g})", loss)
+    return Metric(
+        "pinball" if quantile == 0.5 else f"pinball:{quantile:g}",
+        f"pinball loss ({quantile:g})",
+        loss,
+        quantile=quantile,
+    )
 
 
 METRICS = {
@@ -89,8 +96,8 @@ METRICS = {
         Metric("rmse", "RMSE", _squared, root=True),
         Metric("mse", "MSE", _squared),
         Metric("r2", "MSE (skill is out-of-sample R²)", _squared),
-        Metric("mae", "MAE", _absolute),
-        Metric("wmae", "weighted MAE", _absolute, over_rows=True),
+        Metric("mae", "MAE", _absolute, quantile=0.5),
+        Metric("wmae", "weighted MAE", _absolute, over_rows=True, quantile=0.5),
         Metric("rmspe", "RMSPE", _squared_percentage, root=True, domain="nonzero"),
         Metric("qlike", "QLIKE", _qlike, domain="positive"),
         Metric("logloss", "log loss", _log_loss, domain="probability"),

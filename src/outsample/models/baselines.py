@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+import polars as pl
 
 from outsample.core.arrays import Floats
 from outsample.core.estimator import Estimator
-from outsample.core.folds import Folds, Walked
+from outsample.core.folds import Folds, Rows, Walked
 
 
 @dataclass(eq=False)
@@ -25,7 +26,7 @@ class Constant(Estimator):
         return np.full((len(X), *self.shape_), self.value)
 
     def walk(self, X: Floats, y: Floats, weight: Floats | None, walks: list[Folds]) -> list[Walked]:
-        return [Walked(folds.spread(np.full((len(folds), *y.shape[1:]), self.value)), {}) for folds in walks]
+        return [Walked(np.full(y.shape, float(self.value)), {}) for _ in walks]
 
 
 @dataclass(eq=False)
@@ -127,3 +128,24 @@ class Quantile(Estimator):
 
     def predict(self, X: Floats) -> Floats:
         return np.full((len(X), *np.shape(self.level_)), self.level_)
+
+
+@dataclass(eq=False)
+class EntityLevel(Estimator):
+    """Each entity's own mean (with `Mean`'s prior) or `quantile`. A new entity gets the entities' median."""
+
+    quantile: float | None = None
+    prior: float = 0.0
+    allows_blanks: ClassVar[bool] = True
+
+    def fit(self, X: Floats, y: Floats, rows: Rows) -> Self:
+        label = pl.col("y")
+        mean = (label.sum() + self.prior / 2) / (pl.len() + self.prior)
+        level = mean if self.quantile is None else label.quantile(self.quantile, "linear")
+        levels = pl.DataFrame({"entity": rows.entity, "y": y}).group_by("entity").agg(level).sort("entity")
+        self.entities_, self.levels_ = levels["entity"].to_numpy(), levels["y"].to_numpy()
+        return self
+
+    def predict(self, X: Floats, rows: Rows) -> Floats:
+        nearest = np.minimum(np.searchsorted(self.entities_, rows.entity), len(self.entities_) - 1)
+        return np.where(self.entities_[nearest] == rows.entity, self.levels_[nearest], np.median(self.levels_))

@@ -24,9 +24,15 @@ def top_scores(view: View, candidates: int, baselines: int, brief: bool = False)
     shown = shown.sort("skill", descending=True, nulls_last=True, maintain_order=True)
     rows = shown.to_dicts()
     shown = shown.with_columns(
+        p_value=pl.when(~is_baseline).then("p_value"),
         model=pl.when(is_baseline).then(pl.col("model") + " (baseline)").otherwise("model"),
         interval=pl.Series(
-            ["" if r["skill_low"] is None else f"{_signed(r['skill_low'])} to {_signed(r['skill_high'])}" for r in rows]
+            [
+                ""
+                if r["skill_low"] is None or r["skill_low"] == r["skill_high"]
+                else f"{_signed(r['skill_low'])} to {_signed(r['skill_high'])}"
+                for r in rows
+            ]
         ),
     )
     columns: dict = {"model": "Model", "target": "Target", "score": view.metric, "skill": ("Skill", _signed)}

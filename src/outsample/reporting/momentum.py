@@ -40,7 +40,7 @@ def settings(view: View) -> Section | None:
     if "top_ten" not in view.tables:
         return None
     top, counts = view.tables["top_ten"], view.tables["top_ten_counts"]
-    labels = [counts["parameter"].to_list(), counts["value"].cast(pl.String).to_list()]
+    labels = (counts["parameter"] + " " + counts["value"].cast(pl.String)).to_list()
     frequency = Chart(
         "How often each value appears among the ten best",
         [

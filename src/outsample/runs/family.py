@@ -1,0 +1,61 @@
+"""Several saved runs as one family of forecasts, so that every model in any of them counts."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from outsample.core.errors import InputError
+from outsample.core.forecasts import Forecasts, Model, TargetForecasts
+from outsample.runs.result import Result
+
+_KEYS = ["time", "entity"]
+
+
+def merge_runs(runs: Mapping[str, Result]) -> Forecasts:
+    """Runs that forecast the same outcomes are compared on their common rows; others stand side by side.
+
+    `runs` maps a short label, which goes before each model's name, to each run.
+    """
+    everything = [run.by_target for run in runs.values()]
+    if len(everything) == 1:
+        return everything[0]
+    if len({forecasts.ordered for forecasts in everything}) > 1:
+        raise InputError("Some of these runs have ordered times and some do not. Evaluate each kind separately.")
+    merged: list[TargetForecasts] = []
+    for label, run in runs.items():
+        for target in run.by_target.targets:
+            twin = next((at for at, other in enumerate(merged) if _same_outcomes(other, target)), None)
+            if twin is not None:
+                merged[twin] = _add_models(merged[twin], target, label)
+                continue
+            name = target.name if all(other.name != target.name for other in merged) else f"{label}: {target.name}"
+            columns = [column for column in target.frame.columns if ":" not in column or column in target.context]
+            empty = TargetForecasts(name, target.frame[columns], [], target.horizon, target.context)
+            merged.append(_add_models(empty, target, label))
+    schemes = {forecasts.scheme for forecasts in everything}
+    groups = everything[0].groups if len(merged) == len(everything[0].targets) else {}
+    return Forecasts(merged, schemes.pop() if len(schemes) == 1 else "external", everything[0].ordered, groups)
+
+
+def _same_outcomes(first: TargetForecasts, second: TargetForecasts) -> bool:
+    if first.frame[_KEYS].schema != second.frame[_KEYS].schema or first.weighted != second.weighted:
+        return False
+    both = first.frame.select(*_KEYS, "actual").join(second.frame.select(*_KEYS, other="actual"), on=_KEYS).drop_nulls()
+    agree = (both["actual"] - both["other"]).abs() <= 1e-9 * both["actual"].abs()
+    return 2 * both.height > min(first.frame["actual"].count(), second.frame["actual"].count()) and bool(agree.all())
+
+
+def _add_models(into: TargetForecasts, source: TargetForecasts, label: str) -> TargetForecasts:
+    theirs = source.frame.select(*_KEYS, *(model.column for model in source.models))
+    aligned = into.frame[_KEYS].join(theirs, on=_KEYS, how="left", maintain_order="left")
+    models: list[Model] = list(into.models)
+    columns = []
+    for model in source.models:
+        values, present = aligned[model.column], model.column in into.frame.columns
+        if model.role == "baseline" and present and (values == into.frame[model.column]).all():
+            continue
+        models.append(
+            model if model.role == "baseline" and not present else replace(model, name=f"{label}: {model.name}")
+        )
+        columns.append(values.alias(models[-1].column))
+    horizon = max(into.horizon, source.horizon)
+    return TargetForecasts(into.name, into.frame.with_columns(columns), models, horizon, into.context)
