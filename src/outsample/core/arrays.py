@@ -29,6 +29,14 @@ def complete(values: Floats) -> Mask:
     return np.asarray(~np.isnan(values).any(axis=tuple(range(1, values.ndim))))
 
 
+def stable_order(values: Ints) -> Ints:
+    """The positions that sort numbers of zero or more, keeping ties in order."""
+    if (values[1:] >= values[:-1]).all():
+        return np.arange(len(values))
+    # NumPy sorts 16-bit numbers by radix, several times faster.
+    return np.argsort(values.astype(np.uint16) if values.max() < 2**16 else values, kind="stable")
+
+
 def run_starts(ordered: Ints) -> Ints:
     """Where each run of equal values begins."""
     return np.flatnonzero(np.diff(ordered, prepend=ordered[:1] - 1))

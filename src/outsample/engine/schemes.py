@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from outsample.core.arrays import Ints, Mask, run_starts
+from outsample.core.arrays import Ints, Mask, run_starts, stable_order
 from outsample.core.errors import InputError, require_count
 from outsample.core.folds import Folds
 
@@ -23,19 +23,20 @@ class Timeline:
         self.labelled = labelled
         self.trainable = np.flatnonzero(labelled & usable)
         self.length = int(step[-1]) + 1
-        self._refits: dict[tuple[int, float], tuple[Ints, Ints, Ints]] = {}
+        self._refits: dict[tuple[int, int, float], tuple[Ints, Ints, Ints]] = {}
+        self._ready: dict[int, int] = {}
 
     @cached_property
     def by_known(self) -> tuple[Ints, Ints]:
         """Training rows in the order in which their labels became known, and those steps."""
-        order = self.trainable[np.argsort(self.known[self.trainable], kind="stable")]
+        order = self.trainable[stable_order(self.known[self.trainable])]
         return order, self.known[order]
 
     @cached_property
     def by_entity(self) -> tuple[Ints, Ints]:
         """The same within each entity, with keys that sort by entity and then by known step."""
         keys = (self.entity * (self.length + 1) + np.minimum(self.known, self.length))[self.trainable]
-        order = np.argsort(keys, kind="stable")
+        order = stable_order(keys)
         return self.trainable[order], keys[order]
 
     def ready(self, times: int) -> int:
@@ -46,18 +47,37 @@ class Timeline:
         first_known = np.sort(np.minimum.reduceat(self.known[self.trainable], run_starts(steps)))
         return int(first_known[times - 1]) if len(first_known) >= times else self.length
 
-    def entity_refits(self, step: int, growth: float) -> tuple[Ints, Ints, Ints]:
+    def entity_ready(self, labels: int) -> int:
+        """The first step at which some entity has that many known labels."""
+        if labels not in self._ready:
+            entity, known = np.divmod(self.by_entity[1], self.length + 1)
+            enough = entity[labels - 1 :] == entity[: max(len(entity) - labels + 1, 0)]
+            self._ready[labels] = int(known[labels - 1 :][enough].min(initial=self.length))
+        return self._ready[labels]
+
+    def entity_refits(self, first: int, step: int, growth: float) -> tuple[Ints, Ints, Ints]:
         """For each entity and origin: where its labels begin and its known ones end; and each row's pair."""
-        if (step, growth) not in self._refits:
-            origins = refit_steps(0, self.length, step, growth)
-            origin = origins[np.searchsorted(origins, self.step, side="right") - 1]
-            pairs, pair_of = np.unique((self.entity * (self.length + 1) + origin)[self.usable], return_inverse=True)
+        first = first if growth else first % step  # Earlier origins have too few labels, and are dropped later.
+        if (first, step, growth) not in self._refits:
+            rows, entity, begin = self._usable_by_entity
+            origins = np.append(0, refit_steps(first, self.length, step, growth))
+            latest = origins[np.searchsorted(origins, np.arange(self.length), side="right") - 1]
+            pairs = entity + latest[self.step[rows]]
+            opens = np.ones(len(pairs), dtype=bool)
+            opens[1:] = pairs[1:] != pairs[:-1]
             fold_of = np.full(len(self.step), -1)
-            fold_of[self.usable] = pair_of
-            keys = self.by_entity[1]
-            begin = np.searchsorted(keys, pairs - pairs % (self.length + 1))
-            self._refits[step, growth] = begin, np.searchsorted(keys, pairs, side="right"), fold_of
-        return self._refits[step, growth]
+            fold_of[rows] = np.cumsum(opens) - 1
+            stop = np.searchsorted(self.by_entity[1], pairs[opens], side="right")
+            self._refits[first, step, growth] = begin[opens], stop, fold_of
+        return self._refits[first, step, growth]
+
+    @cached_property
+    def _usable_by_entity(self) -> tuple[Ints, Ints, Ints]:
+        """Usable rows by entity and time, their entity's first key, and where its labels begin."""
+        rows = np.flatnonzero(self.usable)
+        rows = rows[stable_order(self.entity[rows])]
+        entity = self.entity[rows] * (self.length + 1)
+        return rows, entity, np.searchsorted(self.by_entity[1], entity)
 
 
 def refit_steps(first: int, length: int, step: int, growth: float) -> Ints:
@@ -72,8 +92,10 @@ def refit_steps(first: int, length: int, step: int, growth: float) -> Ints:
 
 
 def _keeping(keep: Mask, order: Ints, start: Ints, stop: Ints, fold_of: Ints) -> Folds:
-    renumbered = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1)
-    return Folds(order, start[keep], stop[keep], renumbered[fold_of])
+    kept = keep.nonzero()[0]
+    renumbered = np.full(len(keep) + 1, -1)
+    renumbered[kept] = np.arange(len(kept))
+    return Folds(order, start[kept], stop[kept], renumbered[fold_of])
 
 
 @dataclass(frozen=True)
@@ -102,7 +124,7 @@ class WalkForward:
 
     def folds(self, timeline: Timeline) -> Folds:
         if self.per_entity:
-            begin, stop, fold_of = timeline.entity_refits(self.step, self.growth)
+            begin, stop, fold_of = timeline.entity_refits(timeline.entity_ready(self.min_train), self.step, self.growth)
             start = np.maximum(begin, stop - self.window) if self.window else begin
             return _keeping(stop - begin >= self.min_train, timeline.by_entity[0], start, stop, fold_of)
         order, known = timeline.by_known
@@ -138,7 +160,7 @@ class GroupedFolds:
         group = np.zeros(timeline.length, dtype=np.int64)
         group[np.random.default_rng(self.seed).permutation(ids)] = np.arange(len(ids)) % self.count
         fold_of = np.where(timeline.labelled, group[timeline.step], self.count)
-        order = timeline.trainable[np.argsort(fold_of[timeline.trainable], kind="stable")]
+        order = timeline.trainable[stable_order(fold_of[timeline.trainable])]
         edges = np.searchsorted(fold_of[order], np.arange(self.count + 1))
         # With the order written twice, "all but one group" is a slice too.
         start, stop = np.append(edges[1:], 0), np.append(edges[:-1] + len(order), len(order))
