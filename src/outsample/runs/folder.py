@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
@@ -89,23 +90,30 @@ def claim(folder: Path, run_id: str, overwrite: bool) -> Iterator[FitStore]:
             fits.close()
 
 
-def publish(folder: Path, writers: Mapping[str, Writer], replacing: bool = True) -> None:
+def write_atomically(path: Path, write: Writer) -> None:
+    """Readers see the old file or the new one, never a part."""
+    aside = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write(aside)
+        aside.replace(path)
+    finally:
+        aside.unlink(missing_ok=True)
+
+
+def publish(folder: Path, writers: Mapping[str, Writer]) -> None:
     """Write every file aside, then move them in, the summary last: a folder with a summary is a whole run.
 
-    When `replacing`, the previous run's files go. Files that no run wrote are never removed.
+    The previous run's files go. Files that no run wrote are never removed.
     """
     staging = folder / _STAGING
     try:
         for name, write in writers.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
             write(staging / name)
-        if replacing:
-            previous = [(folder / name).resolve() for name in _saved_summary(folder).get("files", [])]
-            for path in [
-                folder / SUMMARY,
-                *(path for path in previous if path.is_relative_to(folder.resolve())),
-            ]:
-                path.unlink(missing_ok=True)
+        previous = [(folder / name).resolve() for name in _saved_summary(folder).get("files", [])]
+        for path in [folder / SUMMARY, *(path for path in previous if path.is_relative_to(folder.resolve()))]:
+            path.unlink(missing_ok=True)
         for name in sorted(writers, key=SUMMARY.__eq__):
             (folder / name).parent.mkdir(exist_ok=True)
             (staging / name).replace(folder / name)

@@ -1,6 +1,8 @@
 """Opening a saved run. It reads JSON, CSV and Parquet, and executes nothing."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ import polars as pl
 from outsample.core.errors import InputError
 from outsample.core.forecasts import Forecasts, Model, TargetForecasts
 from outsample.runs.csv_text import read_csv
-from outsample.runs.folder import SUMMARY, publish, storage_errors
+from outsample.runs.folder import SUMMARY, storage_errors, write_atomically
 from outsample.runs.result import FORMAT, MANIFEST, Result
 
 
@@ -18,26 +20,37 @@ def is_run(source: object) -> bool:
     return isinstance(source, str | PathLike) and (Path(source) / SUMMARY).is_file()
 
 
-def load(run: str | PathLike[str]) -> Result:
-    """The result that was saved in a run folder."""
-    folder = Path(run)
-    if not is_run(folder):
-        raise InputError(
-            f"{folder} is not a finished run: it has no {SUMMARY}. Give a folder that was written with --out; "
-            "if its run was stopped, repeat that command to finish it."
-        )
+@contextmanager
+def _damage_errors(folder: Path) -> Iterator[None]:
     try:
-        summary = json.loads((folder / SUMMARY).read_bytes())
-        if summary["format"] > FORMAT:
-            raise InputError(f"{folder} has format {summary['format']}, from a newer outsample. Upgrade to open it.")
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        tables = {name: read_csv(folder / f"tables/{name}.csv", kinds) for name, kinds in manifest["tables"].items()}
-        return Result(summary, tables, _forecasts(folder, summary, manifest), folder=folder)
+        yield
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise InputError(f"The run in {folder} is damaged ({cause}). Repeat its command to rebuild it.") from error
+
+
+def load_summary(run: str | PathLike[str]) -> dict[str, Any]:
+    if not is_run(run):
+        raise InputError(
+            f"{run} is not a finished run: it has no {SUMMARY}. Give a folder that was written with --out; "
+            "if its run was stopped, repeat that command to finish it."
+        )
+    with _damage_errors(Path(run)):
+        summary = json.loads(Path(run, SUMMARY).read_bytes())
+        if summary["format"] > FORMAT:
+            raise InputError(f"{run} has format {summary['format']}, from a newer outsample. Upgrade to open it.")
+    return summary
+
+
+def load(run: str | PathLike[str]) -> Result:
+    """The result that was saved in a run folder."""
+    folder, summary = Path(run), load_summary(run)
+    with _damage_errors(folder):
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        tables = {name: read_csv(folder / f"tables/{name}.csv", kinds) for name, kinds in manifest["tables"].items()}
+        return Result(summary, tables, _forecasts(folder, summary, manifest), folder=folder)
 
 
 def _forecasts(folder: Path, summary: dict[str, Any], manifest: dict[str, Any]) -> Forecasts:
@@ -54,6 +67,6 @@ def _forecasts(folder: Path, summary: dict[str, Any], manifest: dict[str, Any]) 
 def report(run: str | PathLike[str]) -> Result:
     """Redraw a run's `report.html` from its folder alone."""
     result = load(run)
-    with storage_errors(Path(run)):
-        publish(Path(run), {"report.html": result.write_report}, replacing=False)
+    with _damage_errors(Path(run)), storage_errors(Path(run)):
+        write_atomically(Path(run, "report.html"), result.write_report)
     return result

@@ -11,7 +11,6 @@ from outsample.core.dataset import Dataset, Target
 from outsample.core.errors import InputError
 from outsample.core.forecasts import PREFIX, Model, TargetForecasts
 from outsample.core.metrics import Metric
-from outsample.core.notes import Notice
 from outsample.engine.candidate import Candidate
 from outsample.engine.loop import forecast
 from outsample.engine.pool import Pool
@@ -67,13 +66,15 @@ def rescaled_baselines(names: Sequence[str], metric: Metric, scheme: Scheme) -> 
     return [
         Candidate(f"{name}, rescaled", Rescale(metric.name), [PREFIX + name], role="baseline", scheme=pace)
         for name in names
+        if not name.endswith(", rescaled") and f"{name}, rescaled" not in names
     ]
 
 
 def with_baselines(
-    target: TargetForecasts, metric: Metric, ordered: bool, seed: int, pool: Pool, notices: list[Notice]
-) -> TargetForecasts:
-    """Someone else's forecasts, with `known_at`, and with the baselines that they lack."""
+    target: TargetForecasts, metric: Metric, ordered: bool, seed: int, pool: Pool
+) -> tuple[TargetForecasts, int]:
+    """Someone else's forecasts, with `known_at`, and with the baselines that they lack; and the number of rows on
+    which one of those was still warming up."""
     frame, named = target.frame, [model for model in target.models if model.role == "baseline"]
     weight = "weight" if target.weighted else None
     label = Target("actual", target.horizon, "known_at" if "known_at" in frame.columns else None, weight)
@@ -92,7 +93,7 @@ def with_baselines(
             features[LAST_KNOWN] = frame[LAST_KNOWN] if ready else last_known(scorable, "actual", known_at)
     new = [*([] if named else bases), *rescaled_baselines([base.name for base in bases], metric, scheme)]
     if not new or (ids < 2 and named):
-        return target.with_frame(frame)
+        return target.with_frame(frame), 0
     if ids < 2 and not ordered:
         raise InputError("With one time id there is nothing to learn a baseline from. Name one with --baseline.")
     dataset = Dataset(
@@ -105,34 +106,22 @@ def with_baselines(
     taken = {model.name for model in target.models}
     models = [Model(f"{c.name} (automatic)" if c.name in taken else c.name, "baseline") for c in new]
     columns = [made[PREFIX + c.name].alias(model.column) for c, model in zip(new, models, strict=True)]
-    return target.with_frame(
-        frame.with_columns(_warmed_up(columns, target, metric, notices)), [*target.models, *models]
-    )
+    columns, borrowed = _warmed_up(columns, target, metric)
+    return target.with_frame(frame.with_columns(columns), [*target.models, *models]), borrowed
 
 
-def _warmed_up(
-    columns: list[pl.Series], target: TargetForecasts, metric: Metric, notices: list[Notice]
-) -> list[pl.Series]:
+def _warmed_up(columns: list[pl.Series], target: TargetForecasts, metric: Metric) -> tuple[list[pl.Series], int]:
     """Until a baseline has an outcome to learn from, it copies the median of the given forecasts.
 
     The user's rows are then all scored, and nobody is measured against a baseline that is only guessing.
     """
-    values = [floats(column) for column in columns]
-    blanks = [~(column > 0) if metric.domain == "positive" else np.isnan(column) for column in values]
+    blanks = [~(floats(column) > (0 if metric.domain == "positive" else -np.inf)) for column in columns]
     rows = np.flatnonzero(np.logical_or.reduce(blanks))
-    if not rows.size:
-        return columns
     given = [model.column for model in target.models if model.role == "baseline"]
     given = given or [model.column for model in target.models]
     stand_in = np.median(target.frame[given][rows].cast(pl.Float64).to_numpy(), axis=1)
-    text = (
-        "Where an automatic baseline had no earlier outcome to learn from, it copies the given forecasts (their "
-        "median), so those rows count in every score but favour no one."
-    )
-    earlier = [notice for notice in notices if notice.text == text]
-    notices[:] = [notice for notice in notices if notice.text != text]
-    notices.append(Notice("baseline-warm-up", text, len(rows) + sum(notice.rows for notice in earlier)))
-    return [
-        column.clone().scatter(rows[blank[rows]], stand_in[blank[rows]]) if blank.any() else column
+    filled = [
+        column.scatter(rows[blank[rows]], stand_in[blank[rows]]) if blank.any() else column
         for column, blank in zip(columns, blanks, strict=True)
     ]
+    return filled, len(rows)

@@ -14,6 +14,7 @@ from outsample.core.forecasts import Forecasts, TargetForecasts
 from outsample.core.metrics import Metric, RowLoss, get_metric
 from outsample.core.notes import Notice
 from outsample.core.reading import Source
+from outsample.core.words import count
 from outsample.engine.fingerprint import digest
 from outsample.readers.joining import is_array, with_predictions
 from outsample.readers.predictions import Columns, Predictions, named, read_predictions, steps_until_known
@@ -109,7 +110,7 @@ def _usual_metric(table: Table, read: Predictions) -> str:
 def _targets(
     read: Predictions, metric: Metric, horizon: int | None, ordered: bool, context: Context
 ) -> list[TargetForecasts]:
-    frame, targets = read.frame, []
+    frame, targets, warming_up = read.frame, [], 0
     automatic = all(model.role == "candidate" for model in read.models)
     if read.leads and automatic:
         # The naive forecast of any step ahead is the outcome at the cutoff, which sits in another step's row.
@@ -121,7 +122,15 @@ def _targets(
         models = [model for model in read.models if len(parts) == 1 or part[model.column].count()]
         steps = _horizon(part, horizon, read.notices) if ordered else 1
         target = TargetForecasts(name, part, models, steps, read.context)
-        targets.append(with_baselines(target, metric, ordered, context.seed, context.pool, read.notices))
+        target, rows = with_baselines(target, metric, ordered, context.seed, context.pool)
+        targets.append(target)
+        warming_up += rows
+    if warming_up:
+        text = (
+            f"On {count(warming_up, 'row')} an automatic baseline had no earlier outcome to learn from. There it "
+            "copies the given forecasts (their median), so those rows are scored but favour no one."
+        )
+        read.notices.append(Notice("baseline-warm-up", text, warming_up))
     return [t.with_frame(t.frame.drop(LAST_KNOWN)) if read.leads and automatic else t for t in targets]
 
 

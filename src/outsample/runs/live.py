@@ -1,0 +1,59 @@
+"""The newest forecasts of a plan, with intervals and the time at which each outcome is due."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outsample.analysis.intervals import bounds
+from outsample.core.forecasts import Model, TargetForecasts
+from outsample.core.metrics import Metric
+
+COLUMNS = ("time", "entity", "target", "model", "forecast", "lower", "upper", "known_at")
+
+
+def wanted_rows(target: TargetForecasts, walking: bool) -> pl.Series:
+    """On a walk forward, the newest time. With unordered ids, the rows without an outcome, or else all."""
+    frame = target.frame
+    if walking:
+        return frame["time"] == frame["time"][-1]
+    unknown = frame["actual"].cast(pl.Float64).fill_nan(None).is_null()
+    return unknown if unknown.any() else ~unknown
+
+
+def newest(
+    target: TargetForecasts, model: Model, metric: Metric, walking: bool, calibration: TargetForecasts | None
+) -> pl.DataFrame:
+    """One model's forecasts for the wanted rows; a row that it cannot forecast has a null."""
+    frame, blank = target.frame, np.full(target.frame.height, np.nan)
+    own = model.role == "candidate"
+    lower, upper = bounds(target, model.name, metric, walking, calibration) if own else (blank, blank)
+    rows = frame.select(
+        "time",
+        "entity",
+        target=pl.lit(target.name),
+        model=pl.lit(model.name),
+        forecast=model.column,
+        lower=lower,
+        upper=upper,
+        known_at="known_at",
+        role=pl.lit(model.role),
+    ).filter(wanted_rows(target, walking))
+    rows = rows.with_columns(pl.col("forecast", "lower", "upper").fill_nan(None))
+    return rows.with_columns(pl.col("known_at").fill_null(_due(target))) if walking else rows
+
+
+def _due(target: TargetForecasts) -> Any:
+    """When the newest time's outcome should be known, going by recent ones. Holidays cannot be foreseen."""
+    time, known_at = target.frame["time"], target.frame["known_at"]
+    recent = time.unique(maintain_order=True).tail(60)
+    if time.dtype == pl.Date and (recent.dt.weekday() < 6).all() and recent.diff().dt.total_days().median() == 1:
+        return recent.tail(1).dt.add_business_days(target.horizon)[0]
+    waits = (known_at - time).drop_nulls().tail(5000).sort()
+    return None if waits.is_empty() else (time.tail(1).cast(known_at.dtype) + waits[(len(waits) - 1) // 2])[0]
+
+
+def stale_entities(target: TargetForecasts) -> pl.DataFrame:
+    """The entities whose data stops before the newest time, with their `last_time`."""
+    last = target.frame.group_by("entity").agg(last_time=pl.col("time").max())
+    return last.filter(pl.col("last_time") < target.frame["time"][-1]).sort("entity")

@@ -1,0 +1,155 @@
+"""Live forecasts from a saved run."""
+
+import os
+from contextlib import closing
+from dataclasses import dataclass, replace
+from html import escape
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from outsample.analysis.family import LEVEL
+from outsample.analysis.intervals import NOMINAL
+from outsample.core.errors import InputError, listing, unknown
+from outsample.core.forecasts import Forecasts
+from outsample.core.notes import Notice
+from outsample.core.words import count
+from outsample.engine.candidate import with_members
+from outsample.engine.pool import open_pool
+from outsample.reporting.progress import progress_bars
+from outsample.runs import live
+from outsample.runs.execute import make_forecasts
+from outsample.runs.folder import storage_errors
+from outsample.runs.load import load, load_summary
+from outsample.runs.log import append
+from outsample.runs.plan import Context, Plan
+from outsample.runs.store import FitStore
+from outsample.runs.summary import as_json, holds_objects
+
+_STUDIES = ("momentum", "direction", "volatility", "returns", "custom")
+# These tie a run to the data that it was made from.
+_NOT_CARRIED = ("end", "test")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`summary` is what `--json` prints, and `forecasts` its forecasts as a frame."""
+
+    summary: dict[str, Any]
+    forecasts: pl.DataFrame
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(self.summary['headline'])}</p>{self.forecasts._repr_html_()}"
+
+
+def predict(
+    run: str | os.PathLike[str],
+    data: Any,
+    *,
+    model: str | None = None,
+    log: str | os.PathLike[str] | None = None,
+    allow_code: bool = False,
+    jobs: int | None = None,
+    cluster: str | None = None,
+    **reading: Any,
+) -> Prediction:
+    """Forecast from the newest complete bar or window of `data`, exactly as a full rerun on it would.
+
+    `model` defaults to the run's best. `log` is a CSV to append to. Code that the run's study file names is run
+    only if `allow_code`. Fits that the run has stored are reused, and the run folder is not changed.
+    """
+    folder, saved = Path(run), load_summary(run)
+    chosen = _chosen(saved, model)
+    if saved["study"] not in _STUDIES:
+        raise InputError(f"{folder} scores forecasts that were made elsewhere, so it has no model. Give a study's run.")
+    if holds_objects(saved["settings"]):
+        raise InputError(
+            f"{folder} was made from Python objects, which a run folder does not store. Name them in a study file "
+            "instead, or repeat the Python call on the new data: its newest rows are the live forecasts."
+        )
+    study = getattr(import_module(f"outsample.studies.{saved['study']}"), saved["study"])
+    flags, settings = study.settings({k: v for k, v in saved["settings"].items() if k not in _NOT_CARRIED} | reading)
+    with progress_bars() as progress, open_pool(jobs, cluster, progress) as pool:
+        context = Context(flags, saved["seed"], pool, live=True, allow_code=allow_code)
+        plan = _narrowed(study.recipe(data, context, **settings), chosen, with_baselines=log is not None)
+        with storage_errors(folder), closing(FitStore(folder, writable=False)) as fits:
+            forecasts = make_forecasts(plan, context, fits).forecasts
+    rows, notices = _rows(plan, forecasts, chosen, folder)
+    shown = rows.filter(pl.col("model") == chosen[0]["model"]).select(live.COLUMNS)
+    stale = live.stale_entities(forecasts.targets[0]) if forecasts.scheme == "walk-forward" else pl.DataFrame()
+    if not stale.is_empty():
+        names = listing(f"{entity} (last seen {time})" for entity, time in stale.iter_rows())
+        notices.append(Notice("stale", f"No forecast for stale or delisted entities: {names}.", stale.height))
+    if log is not None:
+        added = append(Path(log), rows, forecasts, plan.metric.name)
+        notices.append(Notice("log", f"{count(added, 'row')} added to {log}, baselines included.", added))
+    summary = {
+        **{name: saved[name] for name in ("verdict", "p_value", "headline")},
+        "model": {name: chosen[0][name] for name in ("model", "target", "skill", "p_value")},
+        "level": NOMINAL,
+        "forecasts": shown.to_dicts(),
+        "stale": stale.to_dicts(),
+        "notices": [vars(notice) for notice in (*_unproven(chosen), *notices, *plan.notices)],
+    }
+    return Prediction(as_json(summary), shown)
+
+
+def _chosen(saved: dict[str, Any], model: str | None) -> list[dict[str, Any]]:
+    """The scores of the model to use, one for each target that it forecasts."""
+    name = saved["best"]["model"] if model is None else model
+    scores = [score for score in saved["scores"] if score["model"] == name]
+    if not scores:
+        raise unknown("model", name, dict.fromkeys(score["model"] for score in saved["scores"]))
+    if model is None:
+        scores.sort(key=lambda score: score["target"] != saved["best"]["target"])
+        # In a grid over horizons, the same name at another horizon is another candidate.
+        return [score for score in scores if saved["groups"] or score["params"] == scores[0]["params"]]
+    return scores
+
+
+def _narrowed(plan: Plan, chosen: list[dict[str, Any]], with_baselines: bool) -> Plan:
+    name, targets = chosen[0]["model"], {score["target"] for score in chosen}
+    if all(candidate.name != name for candidate in plan.candidates):
+        raise InputError(
+            f"This data does not support the model {name!r}. Give the kind of data that the run was made from."
+        )
+    names = {name, *(c.name for c in plan.candidates if with_baselines and c.role == "baseline")}
+    candidates = [
+        candidate if candidate.joint else replace(candidate, targets=kept)
+        for candidate in with_members(plan.candidates, names)
+        if (kept := [target for target in candidate.targets or plan.dataset.targets if target in targets])
+    ]
+    if not candidates:
+        raise InputError(f"This data does not give the run's target {listing(targets)}. Give the same kind of data.")
+    return replace(plan, candidates=candidates)
+
+
+def _rows(
+    plan: Plan, forecasts: Forecasts, chosen: list[dict[str, Any]], folder: Path
+) -> tuple[pl.DataFrame, list[Notice]]:
+    walking, name = forecasts.scheme == "walk-forward", chosen[0]["model"]
+    unlabelled = not walking and forecasts.targets[0].frame["actual"].cast(pl.Float64).fill_nan(None).count() == 0
+    past = {target.name: target for target in load(folder).by_target.targets} if unlabelled else {}
+    rows = pl.concat(
+        live.newest(target, model, plan.metric, walking, past.get(target.name))
+        for target in forecasts.targets
+        for model in target.models
+        if model.name == name or model.role == "baseline"
+    )
+    own = rows.filter(pl.col("model") == name)
+    missing = own.filter(pl.col("forecast").is_null())
+    if missing.height == own.height:
+        raise InputError(
+            f"{name!r} has no forecast at the newest time of {plan.source.name}: there is too little history, or a "
+            "feature is blank there. Give the data that the run was made from, extended to today."
+        )
+    text = f"No forecast for {listing(missing['entity'].unique().sort())}: too little history, or a blank feature."
+    return rows.drop_nulls("forecast"), [Notice("no-forecast", text, missing.height)] if missing.height else []
+
+
+def _unproven(chosen: list[dict[str, Any]]) -> list[Notice]:
+    if min(score["p_value"] for score in chosen) <= LEVEL:
+        return []
+    return [Notice("unproven", f"{chosen[0]['model']} was not shown to beat the baselines. Do not rely on it.")]
