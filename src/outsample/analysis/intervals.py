@@ -1,4 +1,4 @@
-"""Conformal intervals from errors already known at each origin, and how well any intervals held."""
+"""Conformal intervals from errors already known at each origin."""
 
 from dataclasses import replace
 
@@ -7,11 +7,8 @@ import polars as pl
 
 from outsample.analysis.scored import Scored
 from outsample.core.arrays import Floats, Ints, codes, floats, run_starts
-from outsample.core.evaluation import Evaluation
 from outsample.core.forecasts import PREFIX, Forecasts, TargetForecasts, bound_column
-from outsample.core.metrics import Metric, pinball
-from outsample.core.notes import Finding, Notice
-from outsample.core.words import count, percent
+from outsample.core.metrics import Metric
 
 NOMINAL = 90
 _MISS = 1 - NOMINAL / 100
@@ -129,38 +126,3 @@ def with_intervals(forecasts: Forecasts, focus: Scored) -> Forecasts:
         return target.with_frame(target.frame.with_columns(columns))
 
     return replace(forecasts, targets=[bounded(t) if t.name == focus.target else t for t in forecasts.targets])
-
-
-def coverage(target: TargetForecasts) -> Evaluation:
-    """How often each interval in the table held the outcome. A crossed interval holds nothing."""
-    actual, rows, evaluation = floats(target.frame["actual"]), [], Evaluation()
-    crossed = np.zeros(len(actual), dtype=bool)
-    for name in target.frame.columns:
-        side, _, rest = name.partition(":")
-        if side != "lower" or f"upper:{rest}" not in target.frame.columns:
-            continue
-        level, _, model = rest.partition(":")
-        lower, upper, nominal = (
-            floats(target.frame[name]),
-            floats(target.frame[f"upper:{rest}"]),
-            float(level) / 100,
-        )
-        crossed |= lower > upper
-        keep = ~np.isnan(actual + lower + upper)
-        if keep.any():
-            y, lower, upper = actual[keep], lower[keep], upper[keep]
-            loss = pinball((1 - nominal) / 2).score(y, lower) + pinball((1 + nominal) / 2).score(y, upper)
-            held = float(np.mean((lower <= y) & (y <= upper)))
-            rows.append((model, nominal, held, float(np.abs(upper - lower).mean()), loss / 2, len(y)))
-    if crossed.any():
-        text = f"{count(int(crossed.sum()), 'row')} with a crossed interval (lower above upper), counted as a miss."
-        evaluation.notices.append(Notice("crossed-intervals", text, int(crossed.sum())))
-    if rows:
-        names = ["model", "nominal", "coverage", "mean_width", "pinball", "rows"]
-        evaluation.tables["coverage"] = table = pl.DataFrame(rows, schema=names, orient="row")
-        evaluation.facts["coverage"] = table.to_dicts()
-        model, nominal, held, _, _, size = min(rows, key=lambda row: row[2] - row[1])
-        if nominal - held > max(0.05, 3 * np.sqrt(nominal * (1 - nominal) * target.horizon / size)):
-            text = f"The {percent(nominal)} interval of {model} held the outcome only {percent(held)} of the time."
-            evaluation.findings.append(Finding("undercoverage", text, 1))
-    return evaluation

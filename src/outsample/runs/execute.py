@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from outsample.analysis.coverage import coverage
 from outsample.analysis.diagnosis import diagnose
 from outsample.analysis.holdout import score_holdout, without_holdout
 from outsample.analysis.importance import importance
-from outsample.analysis.intervals import coverage, with_intervals
+from outsample.analysis.intervals import with_intervals
 from outsample.analysis.probability import explain_probabilities
 from outsample.analysis.verdict import judge
 from outsample.engine.loop import Outcome, Store, forecast
@@ -37,7 +38,7 @@ def execute(plan: Plan | Given, context: Context, record: Mapping[str, Any], sto
         forecasts = with_intervals(forecasts, focus)
         features = {c.name: c.features or plan.dataset.features for c in plan.candidates}
         evaluation.add(importance(details, features))
-    evaluation.add(coverage(next(target for target in forecasts.targets if target.name == focus.target)))
+    evaluation.add(coverage(forecasts))
     evaluation.add(diagnose(focus, context.seed))
     if plan.metric.domain == "probability":
         evaluation.add(explain_probabilities(focus, context.seed))
