@@ -1,8 +1,28 @@
-"""Where the best forecast fails."""
+"""Where the best forecast fails, beside the best baseline and beside chance."""
 
+import numpy as np
+
+from outsample.analysis.errors.breakdown import breakdown
+from outsample.analysis.errors.concentration import concentration
+from outsample.analysis.errors.context import context_correlations
+from outsample.analysis.errors.decisive import decisive_rows
+from outsample.analysis.errors.direction import direction
+from outsample.analysis.errors.rows import Errors
+from outsample.analysis.errors.slices import outcome_slices, slices
+from outsample.analysis.errors.worst import worst_rows
 from outsample.analysis.scored import Scored
 from outsample.core.evaluation import Evaluation
 
+# Findings of equal rank keep this order: what can be acted on comes first.
+_PARTS = (decisive_rows, slices, context_correlations, breakdown, concentration, direction, worst_rows, outcome_slices)
+
 
 def diagnose(scored: Scored, seed: int) -> Evaluation:
-    return Evaluation()
+    """Tables and findings about `scored.best` against `scored.baseline`."""
+    evaluation = Evaluation()
+    # Zero losses, zero weights and constant columns leave ratios undefined; the tables show those as blanks.
+    with np.errstate(all="ignore"):
+        errors = Errors(scored, seed)
+        for part in _PARTS:
+            evaluation.add(part(errors))
+    return evaluation

@@ -1,0 +1,99 @@
+"""Context columns ranked by their correlation with the actual and with the error."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from outsample.analysis.comparisons import upper_tail
+from outsample.analysis.errors.contrast import LEVEL, Periods
+from outsample.analysis.errors.known import Column, context_columns
+from outsample.analysis.errors.rows import Errors, largest
+from outsample.analysis.resampling import MIN_BATCHES, studentized
+from outsample.core.arrays import Floats
+from outsample.core.evaluation import Evaluation
+from outsample.core.notes import Finding
+from outsample.core.words import p_value
+
+_SAMPLE, _MIN_ROWS, _LABELS = 50_000, 20, 8
+_NOTABLE = 0.05
+_SCHEMA = {
+    "column": pl.String,
+    "with": pl.String,
+    "rows": pl.Int64,
+    "correlation": pl.Float64,
+    "chance": pl.Float64,
+    "p_value": pl.Float64,
+}
+
+
+def context_correlations(errors: Errors) -> Evaluation:
+    """Spearman's correlation. `chance` is two standard errors; `p_value` allows for the number of columns."""
+    if not (errors.describable and errors.scored.source.context):
+        return Evaluation()
+    rows = errors.draw(_SAMPLE)
+    actual, periods = errors.actual[rows], Periods(errors, rows)
+    outcomes = {
+        "actual": actual,
+        "error": errors.forecast[rows] - actual,
+        "baseline error": errors.baseline[rows] - actual,
+        "loss": errors.loss[rows],
+    }
+    ranks = {name: _ranks(values) for name, values in outcomes.items()}
+    columns = (numeric for column in context_columns(errors, rows) for numeric in _as_numbers(column))
+    found = [record for column in columns for record in _correlate(column, ranks, periods)]
+    if not found:
+        return Evaluation()
+    tried = len({record[0] for record in found})
+    found.sort(key=lambda record: (record[1], -abs(record[3])))
+    frame = pl.DataFrame([(*record, p and min(p * tried, 1)) for *record, p in found], _SCHEMA, orient="row")
+    return Evaluation({"context_correlations": frame}, _findings(frame))
+
+
+def _ranks(values: Floats) -> Floats:
+    return pl.Series(values).rank().to_numpy()
+
+
+def _as_numbers(column: Column) -> Iterator[Column]:
+    """Text becomes a yes-or-no column for each of its commonest values."""
+    if column.labels is None:
+        yield column
+        return
+    blank = np.isnan(column.values)
+    counts = np.bincount(column.values[~blank].astype(np.int64)).astype(np.float64)
+    for label in [1] if len(counts) == 2 else largest(counts, _LABELS).tolist():
+        yield Column(f"{column.name} = {column.labels[label]}", np.where(blank, np.nan, column.values == label))
+
+
+def _correlate(column: Column, outcomes: dict[str, Floats], periods: Periods) -> Iterator[tuple]:
+    present = ~np.isnan(column.values)
+    if (size := int(present.sum())) < _MIN_ROWS:
+        return
+    own, products = _ranks(column.values[present]) - (size + 1) / 2, np.zeros(len(present))
+    for name, ranks in outcomes.items():
+        other = (ranks if size == len(present) else _ranks(ranks[present])) - (size + 1) / 2
+        if not (norm := np.sqrt((own @ own) * (other @ other))):
+            continue
+        products[present] = own * other / norm
+        sums, chance, p = periods.sums(products), None, None
+        if len(sums) >= MIN_BATCHES:
+            t, spread = studentized(sums)
+            chance = float(2 * spread[0] * len(sums) / np.sqrt(len(sums) - 1))
+            p = float(2 * upper_tail(np.abs(t), len(sums))[0])
+        yield column.name, name, size, float(sums.sum()), chance, p
+
+
+def _findings(frame: pl.DataFrame) -> list[Finding]:
+    records = frame.rows(named=True)
+    beside = {record["column"]: record["correlation"] for record in records if record["with"] == "baseline error"}
+    for record in records:
+        name, correlation, p = record["column"], record["correlation"], record["p_value"]
+        if record["with"] == "error" and p is not None and p <= LEVEL and abs(correlation) >= _NOTABLE:
+            baseline = f"; {beside[name]:+.2f} for the baseline" if name in beside else ""
+            text = (
+                f"The errors follow {name}, which was known in advance: forecasts run "
+                f"{'higher' if correlation > 0 else 'lower'} against the actual as it rises (rank correlation "
+                f"{correlation:+.2f}, p {p_value(p)}{baseline}). The model may be able to make better use of it."
+            )
+            return [Finding("context", text)]
+    return []

@@ -1,0 +1,79 @@
+"""The row losses that every part of the error analysis starts from."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outsample.analysis.scored import Scored
+from outsample.core.arrays import Floats, Ints
+
+_MIN_ROWS, _MIN_CROSS_SECTION = 20, 3
+_QUANTILE_SAMPLE = 500_000
+
+
+class Errors:
+    """The best model's and the best baseline's forecasts and weighted losses, a value per scored row."""
+
+    def __init__(self, scored: Scored, seed: int) -> None:
+        self.scored, self.seed, self.metric = scored, seed, scored.metric
+        self.actual, self.denominator = scored.actual, scored.denominator
+        self.forecast, self.baseline = scored.forecast(scored.best), scored.forecast(scored.baseline)
+        self.loss, self.baseline_loss = scored.loss(scored.best), scored.loss(scored.baseline)
+        self.size, self.total, self.baseline_total = len(self.loss), self.loss.sum(), self.baseline_loss.sum()
+        self.score = float(self.metric.finish(self.total, self.denominator.sum()))
+        self.skill = float(self.metric.skill(self.total, self.baseline_total))
+        self.describable = self.size >= _MIN_ROWS and self.total > 0
+        self.panel = self.size >= _MIN_CROSS_SECTION * len(scored.starts)
+
+    def generator(self) -> np.random.Generator:
+        """Fresh each time, so that no part's draws depend on another's."""
+        return np.random.default_rng(self.seed)
+
+    def draw(self, most: int) -> Ints:
+        """Every row, or one at random from each of `most` equal runs of rows. They stay in time order."""
+        if self.size <= most:
+            return np.arange(self.size)
+        edges = np.arange(most + 1) * self.size // most
+        return self.generator().integers(edges[:-1], edges[1:])
+
+    @cached_property
+    def sample(self) -> Ints:
+        """Enough rows to place a quantile."""
+        return self.draw(_QUANTILE_SAMPLE)
+
+    def column(self, name: str, rows: Ints) -> pl.Series:
+        return self.scored.source.frame[name].gather(self.scored.rows[rows])
+
+    def place(self, row: int) -> str:
+        """A row in words."""
+        time, entity = (self.column(name, np.array([row]))[0] for name in ("time", "entity"))
+        return f"entity {entity} at time {time}" if len(self.scored.entities) > 1 else f"time {time}"
+
+    def scores(self, loss: Floats, baseline_loss: Floats, denominator: Floats) -> dict[str, Floats]:
+        """`score`, `baseline_score` and `skill` for groups of rows, from their sums."""
+        return {
+            "score": self.metric.finish(loss, denominator),
+            "baseline_score": self.metric.finish(baseline_loss, denominator),
+            "skill": self.metric.skill(loss, baseline_loss),
+        }
+
+
+def largest(values: Floats, most: int) -> Ints:
+    """The positions of the largest values, largest first."""
+    top = np.argpartition(values, -most)[-most:] if len(values) > most else np.arange(len(values))
+    return top[np.lexsort((top, -values[top]))]
+
+
+def table(**columns: Any) -> pl.DataFrame:
+    """A frame in which numbers that are undefined or infinite are blank."""
+    return pl.DataFrame([_series(name, values) for name, values in columns.items()])
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if isinstance(values, np.ndarray) and values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
+        return pl.Series(name, np.where(finite, values, np.nan), nan_to_null=True)
+    return pl.Series(name, values, pl.String if isinstance(values, list) else None)

@@ -1,0 +1,41 @@
+"""Table columns that several of these sections share."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from outsample.core.words import percent
+from outsample.reporting.sections import Grid, View, grid
+
+SIGNED = partial(percent, signed=True)
+PERCENT_AXIS = {"tickformat": "~%"}
+
+
+def fixed(spec: str) -> Callable[[float | None], str]:
+    return lambda value: "" if value is None else format(value, spec)
+
+
+def keys(view: View) -> dict[str, Any]:
+    """The columns that name a row; a lone series needs no entity."""
+    by_entity = view.tables["by_entity"]["key"]
+    return {"time": "Time", "entity": "Entity"} if (by_entity != by_entity[0]).any() else {"time": "Time"}
+
+
+def slice_grid(view: View, title: str, slices: pl.DataFrame) -> Grid:
+    """A rule that was confirmed on both counts is listed once."""
+    merged = slices.group_by("rule", maintain_order=True).agg(
+        pl.col("worse_than").str.join(", "), pl.exclude("worse_than").first()
+    )
+    columns = {
+        "rule": "Where",
+        "worse_than": "Worse than",
+        "row_share": ("Rows", percent),
+        "loss_share": ("Loss", percent),
+        "score": view.metric,
+        "overall_score": "On all rows",
+        "skill": ("Skill", SIGNED),
+        "overall_skill": ("On all rows", SIGNED),
+    }
+    return grid(title, merged, columns)

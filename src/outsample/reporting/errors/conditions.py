@@ -1,0 +1,49 @@
+"""Confirmed slices, and the context columns that go with the actual or the error."""
+
+import polars as pl
+
+from outsample.reporting.charts import ACTUAL, BASELINE, CHANCE, MODEL, Chart, bars, points
+from outsample.reporting.errors.columns import slice_grid
+from outsample.reporting.sections import Grid, Section, View
+
+_COLUMNS = 10
+
+
+def conditions(view: View) -> Section | None:
+    slices, context = view.tables.get("slices"), view.tables.get("context_correlations")
+    parts: list[Chart | Grid] = []
+    sentences = []
+    if slices is not None and len(slices):
+        parts.append(slice_grid(view, "Conditions that were found on some times and held on others", slices))
+        sentences.append(
+            "These rules use only what was known when the forecast was made. Each was found on the first half of the "
+            "times, and the figures come from the second half. Worse than usual may only mean hard for everyone; "
+            "worse than the baseline is the model's own failure."
+        )
+    elif slices is not None:
+        sentences.append("No rule of one or two conditions marks out bad rows on both halves of the times.")
+    if context is not None:
+        parts += [_correlations(context, name) for name in ("error", "actual") if (context["with"] == name).any()]
+        sentences.append("A column that goes with the error, beyond the grey range, holds something the model misses.")
+    return Section("In which conditions does it fail?", " ".join(sentences), parts) if parts else None
+
+
+def _correlations(context: pl.DataFrame, name: str) -> Chart:
+    rows = context.filter(pl.col("with") == name).head(_COLUMNS)
+    labels, of_error = rows["column"], name == "error"
+    chance = bars(2 * rows["chance"], labels, "Chance", CHANCE + "55", orientation="h", hoverinfo="skip")
+    traces = [
+        chance | {"base": [None if reach is None else -reach for reach in rows["chance"]]},
+        points(rows["correlation"], labels, "Best model" if of_error else "Actual", MODEL if of_error else ACTUAL, 11),
+    ]
+    if of_error:
+        baseline = context.filter(pl.col("with") == "baseline error", pl.col("column").is_in(labels.to_list()))
+        traces.append(points(baseline["correlation"], baseline["column"], "Baseline", BASELINE, 8))
+    return Chart(
+        f"Context columns by correlation with the {'error (forecast minus actual)' if of_error else 'actual'}",
+        traces,
+        "Rank correlation",
+        "",
+        yaxis={"autorange": "reversed", "type": "category"},
+        height=130 + 26 * len(rows),
+    )
