@@ -1,1 +1,100 @@
-SECTIONS: tuple = ()
+"""The returns study's sections."""
+
+import polars as pl
+
+from outsample.core.paths import DAILY, INTRADAY
+from outsample.core.words import number, p_value, percent
+from outsample.reporting.charts import BASELINE, MODEL, Chart, band, bars, line
+from outsample.reporting.sections import Section, View, grid
+
+_SWEPT = {"size": "Units in the reservoir", "radius": "Spectral radius", "leak": "Leak rate"}
+
+
+def _fine(share: float | None) -> str:
+    """Three decimals: a whole competition was won by 0.063%."""
+    return "" if share is None else f"{share:+.3%}"
+
+
+_SKILL = {"skill": ("Skill", _fine), "p_value": ("p", p_value)}
+
+
+def parts(view: View) -> Section | None:
+    if "skill_by_target" not in view.tables:
+        return None
+    swept = view.tables["sweep"].filter(pl.col("model").is_unique())["model"]
+    scores, grids = view.tables["scores"].filter(~pl.col("model").is_in(swept.implode())), []
+    for group, title in (("intraday", "The next 60 minutes"), ("daily", "The next two days")):
+        rows = scores.filter(target=group)
+        columns = {"model": "Model", "score": (view.metric, lambda score: number(score, 6)), **_SKILL}
+        grids.append(grid(title, rows, columns, (rows["role"] == "baseline").to_list()))
+    return Section(
+        "Is it the minutes or the days?",
+        "Zero is very hard to beat: the Winton competition's winner did so by 0.063%. The final forecast is the "
+        "pooled echo state network (esn) for the minutes and the stack for the days, each pulled back toward the "
+        "baseline as far as the training rows advise. The other rows show the models without that brake.",
+        grids,
+    )
+
+
+def by_target(view: View) -> Section | None:
+    if "skill_by_target" not in view.tables:
+        return None
+    table = view.tables["skill_by_target"]
+    minutes, ahead = table.filter(pl.col("target").is_in(INTRADAY)), range(1, len(INTRADAY) + 1)
+    traces = [
+        *band(ahead, 100 * minutes["skill_low"], 100 * minutes["skill_high"], color=MODEL),
+        line(ahead, 100 * minutes["skill_unshrunk"], "Before shrinking", BASELINE),
+        line(ahead, 100 * minutes["skill"], "Final, with its 90% range"),
+    ]
+    charts = [Chart("Skill for each minute", traces, "Minutes ahead", "Skill, %", at_y=[(0, "")])]
+    if (minutes["share_kept"] > 0).any():
+        kept, axis = [bars(ahead, minutes["share_kept"])], {"tickformat": ".0%", "range": [0, 1]}
+        charts.append(Chart("How much of the network's forecast is kept", kept, "Minutes ahead", "Share", yaxis=axis))
+    columns = {"target": "Target", "skill_unshrunk": ("Before shrinking", _fine), "share_kept": ("Kept", percent)}
+    return Section(
+        "Which targets can be forecast?",
+        "Skill above zero beats that target's best baseline. Among 60 minutes a few will do so by luck. Where the "
+        "training rows showed no skill, nothing of the model is kept and the forecast is the baseline.",
+        [*charts, grid("The two days", table.filter(pl.col("target").is_in(DAILY)), columns | _SKILL)],
+    )
+
+
+def sweep(view: View) -> Section | None:
+    if "sweep" not in view.tables:
+        return None
+    charts = [
+        Chart(
+            f"Skill over the 60 minutes, by {label.lower()}",
+            [line(rows["value"], 100 * rows["skill_against_zero"], mode="lines+markers")],
+            label,
+            "Skill against zero, %",
+            xaxis={"tickvals": rows["value"].to_list()},
+            yaxis={"rangemode": "tozero"},
+            at_y=[(0, "Forecasting zero")],
+            height=260,
+        )
+        for parameter, label in _SWEPT.items()
+        if len(rows := view.tables["sweep"].filter(parameter=parameter)) > 1
+    ]
+    text = (
+        "One setting changes at a time, around 130 units, a spectral radius of 1.25 and a leak rate of 0.3. A larger "
+        "radius or a smaller leak gives the network a longer memory. The verdict counts every point as a trial."
+    )
+    return Section("Do the network's settings matter?", text, charts) if charts else None
+
+
+def large_moves(view: View) -> Section | None:
+    if "large_moves" not in view.tables:
+        return None
+    columns = {"target": "Move in the", "cut": ("Large means over", lambda cut: f"{cut:.2%}")}
+    columns |= {"happened": ("Happened", percent), "auc": ("AUC", lambda auc: number(auc, 3)), **_SKILL}
+    return Section(
+        "Can large moves be seen coming?",
+        f"A large move, up or down, is one among the largest {percent(1 - view.summary['large_moves']['quantile'])} "
+        "of the training rows. XGBoost gives its probability, and is judged on log loss against the base rate, apart "
+        "from the verdict above. An AUC of 0.5 is a guess. Size is often predictable where direction is not.",
+        [grid("", view.tables["large_moves"], columns)],
+    )
+
+
+SECTIONS = (parts, by_target, sweep, large_moves)

@@ -1,0 +1,19 @@
+"""What estimators that learn from inner folds need to know about their training rows."""
+
+import numpy as np
+
+from outsample.core.arrays import Floats
+from outsample.core.folds import Rows
+
+
+def rows_or_series(rows: Rows | None, length: int) -> Rows:
+    """Outside the engine, rows are taken to be one series in time order, each label known a row later."""
+    step = np.arange(length)
+    return rows if rows is not None else Rows(step, step + 1, np.zeros(length, dtype=np.int64))
+
+
+def weights_or_ones(weight: Floats | None, length: int) -> Floats:
+    """Weights that average one, so that penalties mean the same whatever their unit."""
+    if weight is None or not np.any(weight):
+        return np.ones(length)
+    return np.asarray(weight, dtype=np.float64) / np.mean(weight)
