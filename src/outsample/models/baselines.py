@@ -31,14 +31,16 @@ class Constant(Estimator):
 
 @dataclass(eq=False)
 class Average(Estimator):
-    """The plain mean of its features. Of one, that column as it is; of several `pred:` columns, a blend."""
+    """The mean of its features. Of one, that column as it is; of several `pred:` columns, a blend."""
+
+    weights: tuple[float, ...] | None = None
 
     def fit(self, X: Floats, y: Floats) -> Self:
         self.n_features_in_ = X.shape[1]
         return self
 
     def predict(self, X: Floats) -> Floats:
-        return np.mean(X, axis=1, dtype=np.float64)
+        return np.average(np.asarray(X, dtype=np.float64), axis=1, weights=self.weights)
 
     def walk(self, X: Floats, y: Floats, weight: Floats | None, walks: list[Folds]) -> list[Walked]:
         # Nothing is learned, so no row has to wait for training labels.

@@ -75,6 +75,12 @@ def band(x: Any, low: Any, high: Any, name: str = "", color: str = CHANCE) -> li
     return [line(x, low, **edge), line(x, high, name, fill="tonexty", fillcolor=color + "44", **edge)]  # type: ignore[arg-type]
 
 
+def whiskers(middle: Any, low: Any, high: Any) -> dict[str, Any]:
+    """Intervals around a trace's values, as its `error_x` or `error_y`."""
+    reach = {"array": plain(high - middle), "arrayminus": plain(middle - low)}
+    return {"type": "data", "symmetric": False, "color": ACTUAL, "thickness": 1, "width": 3, **reach}
+
+
 def heat_map(x: Any, y: Any, z: Any, label: str, **extra: Any) -> Trace:
     """`z` has a row per `y`. Blue is above zero and red below."""
     scale = {
