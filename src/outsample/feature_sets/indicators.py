@@ -43,9 +43,7 @@ def _from_closes(ta: Any, close: Floats) -> Columns:
     columns |= {f"ppo_{fast}_{slow}": ta.PPO(close, fast, slow, matype=1) for fast, slow in ((3, 10), (12, 26))}
     columns["stoch_rsi_14"] = ta.STOCHRSI(close, _USUAL, _USUAL, 1)[0]
     for n in (_SHORT, 20, _LONG):
-        # TA-Lib's running sum of squares stays wrong after a bad tick has left the window.
-        windows = pl.Series(close)
-        mean, spread = floats(windows.rolling_mean(n)), floats(windows.rolling_std(n, ddof=0))
+        mean, spread = ta.SMA(close, n), ta.STDDEV(close, n)
         columns[f"bollinger_position_{n}"] = _over(close / mean - 1, 2 * spread / mean)
         columns[f"bollinger_width_{n}"] = 4 * spread / mean
     return columns

@@ -1,0 +1,102 @@
+"""AUC within each calendar period, beside the spread that sampling noise alone would give."""
+
+import numpy as np
+import polars as pl
+
+from outsample.analysis.scored import Scored
+from outsample.core.arrays import Floats, Ints, codes, run_starts
+from outsample.core.evaluation import Evaluation
+from outsample.core.notes import Finding
+from outsample.core.words import count
+
+_PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "year": "1y"}
+_FEWEST_ROWS, _FEWEST_PERIODS, _BINS = 4, 5, 25
+
+
+def auc_by_period(actual: Floats, forecast: Floats, period: Ints) -> Floats:
+    """The AUC of each period, numbered from zero with none empty. NaN where it has one kind of outcome."""
+    return _from_keys(_keys(actual, forecast), period)
+
+
+def _keys(actual: Floats, forecast: Floats) -> Ints:
+    """A whole number per row: the forecast's rank, and the outcome in the last bit."""
+    return np.unique(forecast, return_inverse=True)[1] * 2 + (actual == 1)
+
+
+def _from_keys(keys: Ints, period: Ints) -> Floats:
+    # One sort of plain integers orders the rows by period, then forecast.
+    bits = int(keys.max()).bit_length() + 1
+    ordered = np.sort(period << bits | keys)
+    ties = run_starts(ordered >> 1)
+    middle_rank = (ties + np.append(ties[1:], len(ordered)) + 1) / 2
+    yes, owner = np.add.reduceat(ordered & 1, ties), ordered[ties] >> bits
+    rows, positives = np.bincount(period), np.bincount(owner, yes)
+    wins = np.bincount(owner, yes * middle_rank) - positives * (np.cumsum(rows) - rows + (positives + 1) / 2)
+    pairs = positives * (rows - positives)
+    return np.divide(wins, pairs, out=np.full(len(rows), np.nan), where=pairs > 0)
+
+
+def _by_chance(scored: Scored, keys: Ints, period: Ints, seed: int) -> Floats:
+    """The periods' AUCs if skill never changed: rows are dealt to them at random, with their outcomes.
+
+    Rows of one time, and runs of overlapping outcomes, move together as far as a period has room for.
+    """
+    generator, times_each = np.random.default_rng(seed), len(scored.starts) // int(period[-1] + 1)
+    run = 1 if scored.horizon == 1 else min(2 * scored.horizon, times_each // 2)
+    starts = scored.starts[::run] if times_each >= 2 else np.arange(len(keys))
+    sizes, draws = np.diff(starts, append=len(keys)), []
+    for _ in range(np.clip(400_000 // len(keys), 1, 20)):
+        order = generator.permutation(len(starts))
+        moved = starts[order] - (np.cumsum(sizes[order]) - sizes[order])
+        draws.append(_from_keys(keys[np.arange(len(keys)) + np.repeat(moved, sizes[order])], period))
+    return np.concatenate(draws)
+
+
+def period_auc(scored: Scored, seed: int) -> Evaluation:
+    """For the two shortest calendar periods that hold enough rows: days and weeks, for intraday data."""
+    times = scored.times
+    if not (scored.ordered and times.dtype in (pl.Date, pl.Datetime)):
+        return Evaluation()
+    if getattr(times.dtype, "time_zone", None):
+        times = times.dt.convert_time_zone("UTC")
+    keys, parts = _keys(scored.actual, scored.forecast(scored.best)), []
+    for name, length in _PERIODS.items():
+        begins = times.dt.truncate(length)
+        period = codes(begins)[scored.step]
+        if len(parts) == 2 or np.median(np.bincount(period)) < _FEWEST_ROWS:
+            continue
+        values, chance = _from_keys(keys, period), _by_chance(scored, keys, period, seed)
+        if min(np.isfinite(values).sum(), np.isfinite(chance).sum()) >= _FEWEST_PERIODS:
+            each = {"period": name, "start": begins.unique(maintain_order=True), "rows": np.bincount(period)}
+            parts.append({"auc_by_period": pl.DataFrame(each | {"auc": values})} | _spread(name, values, chance))
+    if not parts:
+        return Evaluation()
+    tables = {name: pl.concat(part[name] for part in parts) for name in parts[0]}
+    return Evaluation(tables, [_finding(scored, tables["auc_spread"].row(0, named=True))])
+
+
+def _spread(name: str, values: Floats, chance: Floats) -> dict[str, pl.DataFrame]:
+    periods, values, chance = len(values), values[np.isfinite(values)], chance[np.isfinite(chance)]
+    both = np.concatenate([values, chance])
+    edges = np.linspace(both.min() - 1e-6, both.max() + 1e-6, _BINS + 1)
+    histogram = {
+        "period": name,
+        "centre": (edges[1:] + edges[:-1]) / 2,
+        "count": np.histogram(values, edges)[0],
+        "by_chance": np.histogram(chance, edges)[0] * len(values) / len(chance),
+    }
+    summary = {"period": name, "periods": periods, "one_class": periods - len(values), "mean": values.mean()}
+    for suffix, sample in (("", values), ("_by_chance", chance)):
+        summary |= {f"quantile_5{suffix}": np.quantile(sample, 0.05), f"deviation{suffix}": sample.std()}
+    return {"auc_histogram": pl.DataFrame(histogram), "auc_spread": pl.DataFrame([summary])}
+
+
+def _finding(scored: Scored, row: dict) -> Finding:
+    name, usable = row["period"], row["periods"] - row["one_class"]
+    # A standard deviation from n periods is itself uncertain by about 1 / sqrt(2n).
+    uneven = row["deviation"] > row["deviation_by_chance"] * max(1.15, 1 + 3 / np.sqrt(2 * usable))
+    text = (
+        f"In the worst 5% of {count(usable, name)}, the AUC of {scored.best} for {scored.target} is "
+        f"{row['quantile_5']:.2f} or less; sampling noise alone would give {row['quantile_5_by_chance']:.2f}. "
+    ) + (f"It varies from {name} to {name} more than luck explains." if uneven else f"Bad {name}s look like luck.")
+    return Finding("period-auc", text, 2 if uneven else 3)
