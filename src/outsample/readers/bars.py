@@ -74,7 +74,7 @@ def bars_from_table(
         frame = frame.with_columns(stamp="time")
         if size.length >= DAY and frame["time"].dtype != pl.Date:
             frame = quality.in_order(frame.with_columns(time=_local_dates(frame["time"], notices)), notices)
-        frame = _between(frame, start, end, reading)
+        frame = between(frame, start, end, reading)
     span = _span(frame)
     frame = frame.select(name for name in _ORDER if name in frame.columns)
     if stacked:
@@ -205,7 +205,7 @@ def _local_dates(stamps: pl.Series, notices: list[Notice]) -> pl.Series:
     return dates
 
 
-def _between(frame: pl.DataFrame, start: Day, end: Day, reading: Reading) -> pl.DataFrame:
+def between(frame: pl.DataFrame, start: Day, end: Day, reading: Reading) -> pl.DataFrame:
     if start is None and end is None:
         return frame
     day = pl.col("time").dt.date()
