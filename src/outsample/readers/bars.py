@@ -53,9 +53,7 @@ def read_bars(source: Any, reading: Reading = Reading(), *, start: Day = None, e
     return bars_from_table(read_table(source, reading), reading, start=start, end=end)
 
 
-def bars_from_table(
-    table: Table, reading: Reading = Reading(), *, start: Day = None, end: Day = None
-) -> Bars:
+def bars_from_table(table: Table, reading: Reading = Reading(), *, start: Day = None, end: Day = None) -> Bars:
     """Bars from a table that has been read already."""
     table = replace(table, reading=reading, notices=list(table.notices))
     notices = table.notices
@@ -101,13 +99,8 @@ def _time_column(table: Table) -> str:
         return first.name
     if table.reading.time is None and key(time).startswith("unix"):
         # A spreadsheet rounds epoch times to 1.61E+12, and then the dates beside them are the better record.
-        others = [
-            name for name in columns_for("time", table.frame.columns) if table.frame[name].dtype.is_temporal()
-        ]
-        if (
-            others
-            and table.frame[others[0]].head(1000).n_unique() > 2 * table.frame[time].head(1000).n_unique()
-        ):
+        others = [name for name in columns_for("time", table.frame.columns) if table.frame[name].dtype.is_temporal()]
+        if others and table.frame[others[0]].head(1000).n_unique() > 2 * table.frame[time].head(1000).n_unique():
             return others[0]
     return time
 
@@ -119,9 +112,7 @@ def _without_events(table: Table) -> Table:
         return table
     events = table.frame[name].str.contains(_EVENT).fill_null(False)
     if count := int(events.sum()):
-        table.notices.append(
-            Notice("events", f"Left out {count:,} row(s) that announce a dividend or split.", count)
-        )
+        table.notices.append(Notice("events", f"Left out {count:,} row(s) that announce a dividend or split.", count))
     return replace(table, frame=table.frame.filter(~events))
 
 
@@ -131,11 +122,7 @@ def _map_columns(table: Table, time: str) -> dict[str, str]:
     if entity and not table.reading.entity:
         column = table.frame[entity]
         # CoinMarketCap's "name" is one number for every coin, and a file may lack the column that others have.
-        if (
-            column.dtype.is_float()
-            or (key(entity) == "name" and column.dtype.is_numeric())
-            or not column.count()
-        ):
+        if column.dtype.is_float() or (key(entity) == "name" and column.dtype.is_numeric()) or not column.count():
             entity = None
     if entity is None and FILE_COLUMN in names:
         entity = FILE_COLUMN
@@ -174,19 +161,13 @@ def _complete_rows(frame: pl.DataFrame, mapping: dict[str, str], notices: list[N
         # Adjusted and plain closes are never mixed within a symbol: the seam would be a false return.
         unadjusted = pl.col("price").count().over("entity") == 0
         if count := frame.select((unadjusted & pl.col("close").is_not_null()).sum()).item():
-            notices.append(
-                Notice("price", f"{count:,} bar(s) of symbols with no adjusted close use the close.", count)
-            )
+            notices.append(Notice("price", f"{count:,} bar(s) of symbols with no adjusted close use the close.", count))
             frame = frame.with_columns(price=pl.when(unadjusted).then("close").otherwise("price"))
     for role in ("close", "price", "time", "entity"):
         if count := frame[role].null_count():
             if count == frame.height:
-                raise InputError(
-                    f"Column {mapping[role]!r} is empty in every row. Name another, or export it again."
-                )
-            notices.append(
-                Notice("placeholders", f"Left out {count:,} row(s) with no {mapping[role]}.", count)
-            )
+                raise InputError(f"Column {mapping[role]!r} is empty in every row. Name another, or export it again.")
+            notices.append(Notice("placeholders", f"Left out {count:,} row(s) with no {mapping[role]}.", count))
             frame = frame.drop_nulls(role)
     return frame
 
@@ -240,9 +221,7 @@ def _bound(flag: str, value: str | date, reading: Reading) -> tuple[date, date]:
 def _price_notice(mapping: dict[str, str], layout: str) -> Notice:
     price = mapping["price"]
     if layout == "a column per symbol":
-        return Notice(
-            "price", "Each column is read as one symbol's price. To use just one, name it with --price."
-        )
+        return Notice("price", "Each column is read as one symbol's price. To use just one, name it with --price.")
     if columns_for("adjusted", [price]):
         return Notice("price", f"The price is {price!r}, which allows for splits and dividends.")
     return Notice("price", f"The price is {price!r}, as the file gives it.")

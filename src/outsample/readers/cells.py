@@ -4,7 +4,7 @@ import polars as pl
 
 from outsample.core.errors import InputError
 from outsample.core.reading import Reading
-from outsample.readers.dates import AmbiguousDates, parse_dates
+from outsample.readers.dates import AmbiguousDates, checked_order, parse_dates
 from outsample.readers.headers import kind
 from outsample.readers.layouts import columns_for, key
 from outsample.readers.numbers import blank_missing, decimal_mark, parse_numbers
@@ -26,6 +26,7 @@ def interpret(frame: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, str]
 
     A column with even one cell that does not fit stays text, so that whoever needs it can name that cell.
     """
+    checked_order(reading.date_order)
     changed: list[pl.Series] = []
     texts: dict[str, list[pl.Series]] = {"number": [], "date": []}
     entities = columns_for("entity", frame.columns)[:1]

@@ -47,7 +47,7 @@ _CLOCK = (
 )
 _ZONE = rf" ?(?P<zone>{'|'.join(_ZONE_HOURS)})? ?(?:(?P<sign>[-+])(?P<zh>[0-9]{{1,2}}):?(?P<zm>[0-9]{{2}})?)?"
 _STAMP = rf"^{_DATE}(?:[t ,_]+{_CLOCK}{_ZONE})?$"
-_ISO = re.compile(r"\d{4}([-./])\d\d\1\d\d(?:([T ])\d\d:\d\d(:\d\d(\.\d+)?)?(Z|\+00:00)?)?")
+_ISO = re.compile(r"\d{4}([-./])\d\d\1\d\d(?:([T ])\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?")
 _ORDERS = {"dmy": "cba", "mdy": "cab", "ymd": "abc"}  # Which parts are the year, the month and the day.
 
 
@@ -63,18 +63,22 @@ def looks_like_date(cell: str) -> bool:
 
 def parse_dates(columns: list[pl.Series], order: str | None) -> list[pl.Series]:
     """Text columns as Date or Datetime, all in the one order that fits them."""
-    order = _checked(order)
+    order = checked_order(order)
     done = {i: times for i, text in enumerate(columns) if (times := _year_first(text)) is not None}
-    parts = {i: _split(text) for i, text in enumerate(columns) if i not in done}
+    halves = {i: _split_clock(text) for i, text in enumerate(columns) if i not in done}
+    parts = {i: _split(text) for i, (text, _) in halves.items()}
     if parts:
         order = order or _find_order(list(parts.values()))
-    for i, cells in parts.items():
-        times = _assemble(cells, order or "dmy", columns[i].name)
-        done[i] = columns[i].replace_strict(cells["text"], times, default=None, return_dtype=times.dtype)
+    for i, (text, clock) in halves.items():
+        times = _assemble(parts[i], order or "dmy", text.name)
+        done[i] = text.replace_strict(parts[i]["text"], times, default=None, return_dtype=times.dtype)
+        if clock is not None:
+            done[i] = done[i].dt.combine(pl.lit(clock))
     return [done[i] for i in range(len(columns))]
 
 
-def _checked(order: str | None) -> str | None:
+def checked_order(order: str | None) -> str | None:
+    """The --date-order flag in lower case, or a refusal."""
     if order is not None and order.lower() not in _ORDERS:
         raise InputError(f"--date-order is {order!r}. Give dmy, mdy or ymd.")
     return order and order.lower()
@@ -86,16 +90,36 @@ def _year_first(text: pl.Series) -> pl.Series | None:
     match = _ISO.fullmatch(str(first))
     if not match:
         return None
-    mark, gap, seconds, part, utc = match.groups()
-    form = f"%Y{mark}%m{mark}%d"
+    mark, gap, seconds, part, zone = match.groups()
+    cell, form = pl.col("text"), f"%Y{mark}%m{mark}%d"
+    parts = {"wall": cell.str.to_date(form, strict=False)}
     if gap:
-        form += f"{gap}%H:%M{':%S' if seconds else ''}{'%.f' if part else ''}{utc or ''}"
-        times = text.str.to_datetime(form, time_unit="ns" if len(part or "") > 7 else "us", strict=False)
-    else:
-        times = text.str.to_date(form, strict=False)
-    if times.null_count() > text.null_count() or times.min().year < 1000:  # type: ignore[union-attr]
+        form += f"{gap}%H:%M{':%S' if seconds else ''}{'%.f' if part else ''}{'Z' if zone == 'Z' else ''}"
+        if zone and zone != "Z":
+            parts["offset"], cell = cell.str.tail(6), cell.str.head(-6)
+        parts["wall"] = cell.str.to_datetime(form, time_unit="ns" if len(part or "") > 7 else "us", strict=False)
+    stamps = text.to_frame("text").lazy().select(**parts).collect()
+    wall = stamps["wall"].alias(text.name)
+    if wall.null_count() > text.null_count() or wall.min().year < 1000:  # type: ignore[union-attr]
         return None
-    return times.dt.replace_time_zone("UTC") if utc else times
+    if "offset" not in parts:
+        return wall.dt.replace_time_zone("UTC") if zone else wall
+    written = stamps["offset"].drop_nulls().unique()
+    if not written.str.contains(r"^[-+][0-9]{2}:[0-9]{2}$").all():
+        return None
+    minutes = {offset: int(offset[:3]) * 60 + int(offset[0] + offset[4:]) for offset in written}
+    return _zoned(wall, stamps["offset"].replace_strict(minutes, return_dtype=pl.Int64))
+
+
+def _split_clock(text: pl.Series) -> tuple[pl.Series, pl.Series | None]:
+    """Dates apart from plain times of day: there are far fewer distinct dates than stamps to work out."""
+    match = re.fullmatch(r"\S+ \d\d?:\d\d(:\d\d(?:\.\d{1,6})?)?", str(text.first(ignore_nulls=True)))
+    if match:
+        dates, clock = text.str.splitn(" ", 2).struct.unnest()
+        times = clock.str.to_time("%H:%M:%S%.f" if match[1] else "%H:%M", strict=False)
+        if times.null_count() == text.null_count():
+            return dates.alias(text.name), times
+    return text, None
 
 
 def _split(text: pl.Series) -> pl.DataFrame:
@@ -190,11 +214,7 @@ def _assemble(cells: pl.DataFrame, order: str, column: str) -> pl.Series:
         return pl.col(part).cast(pl.Int64).fill_null(0)
 
     half, hour = pl.col("half"), number("hour")
-    wrong = (
-        (hour > pl.when(half.is_null()).then(24).otherwise(12))
-        | (number("minute") > 59)
-        | (number("second") > 60)
-    )
+    wrong = (hour > pl.when(half.is_null()).then(24).otherwise(12)) | (number("minute") > 59) | (number("second") > 60)
     _refuse(cells.filter(wrong), column, "has no such time of day. Correct it")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + (half == "pm") * 12)
     digits = 9 if (cells["part"].str.len_bytes() > 6).any() else 6
@@ -210,19 +230,17 @@ def _assemble(cells: pl.DataFrame, order: str, column: str) -> pl.Series:
     if stamps["offset"].null_count() == stamps.height:
         return stamps["wall"]
     _refuse(stamps.filter(pl.col("offset").is_null()), column, "has no time zone, but other rows do. Add it")
-    return _zoned(stamps)
+    return _zoned(stamps["wall"], stamps["offset"])
 
 
-def _zoned(stamps: pl.DataFrame) -> pl.Series:
-    """Instants in a zone that has the written offsets, so that each keeps its local date."""
-    wall = stamps["wall"]
-    shift = pl.duration(minutes="offset", time_unit=wall.dtype.time_unit)  # type: ignore[attr-defined]
-    instants = stamps.select((pl.col("wall") - shift).dt.replace_time_zone("UTC")).to_series()
-    minutes = stamps["offset"].unique().to_list()
-    zones = _MARKET_ZONES.split()
-    if len(minutes) == 1 and minutes[0] % 60 == 0 and -720 <= minutes[0] <= 840:
-        zones = [f"Etc/GMT{-minutes[0] // 60:+d}" if minutes[0] else "UTC"]
-    for zone in zones:
+def _zoned(wall: pl.Series, minutes: pl.Series) -> pl.Series:
+    """Instants in a zone that has the written offsets from UTC, so that each keeps its local date."""
+    shift = (minutes * 60_000).cast(pl.Duration("ms")).cast(pl.Duration(getattr(wall.dtype, "time_unit", "us")))
+    instants = (wall - shift).dt.replace_time_zone("UTC")
+    first, *others = minutes.drop_nulls().unique()
+    if not others and first % 60 == 0 and -720 <= first <= 840:
+        return instants.dt.convert_time_zone(f"Etc/GMT{-first // 60:+d}" if first else "UTC")
+    for zone in _MARKET_ZONES.split():
         local = instants.dt.convert_time_zone(zone)
         if all(local[:n].dt.replace_time_zone(None).equals(wall[:n]) for n in (1, len(wall))):
             return local

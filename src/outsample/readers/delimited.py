@@ -63,9 +63,7 @@ def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
     frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     if any(column.count() for column in frame[:, len(found.names) :]):
         raise _ragged(file, separator, skip, len(found.names))
-    unused = [
-        c.name for c, name in zip(frame, names, strict=True) if not name and not c.count() and frame.height
-    ]
+    unused = [c.name for c, name in zip(frame, names, strict=True) if not name and not c.count() and frame.height]
     notices = _left_out("above the data", found.skipped)
     renamed = dict(zip(frame.columns, unique_names(names), strict=True))
     frame = _data_rows(frame.drop(unused).rename(renamed, strict=False), notices)
@@ -115,16 +113,12 @@ def _head(file: File) -> bytes:
 
 def _separator(head: str, flag: str | None) -> str:
     if flag is not None:
-        separator = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}.get(
-            flag.lower(), flag
-        )
+        separator = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}.get(flag.lower(), flag)
         if len(separator.encode()) != 1 or separator in '"\r\n':
             raise InputError(f"--separator is {flag!r}. Give one character, such as ';', or 'tab'.")
         return separator
     # Lines of middling length are data, not titles or remarks.
-    lines = sorted(
-        (line for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip(" " + _SEPARATORS)), key=len
-    )
+    lines = sorted((line for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip(" " + _SEPARATORS)), key=len)
     middle = lines[len(lines) // 2 :][: 3 if len(lines) > 10 and len(lines[-1]) < 2000 else 1]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
@@ -187,9 +181,7 @@ def _left_out(where: str, rows: list[Row]) -> list[Notice]:
     if not rows:
         return []
     example = " ".join(filter(None, rows[0]))[:60]
-    return [
-        Notice("skipped-lines", f"Left out {len(rows)} line(s) {where}, starting {example!r}.", len(rows))
-    ]
+    return [Notice("skipped-lines", f"Left out {len(rows)} line(s) {where}, starting {example!r}.", len(rows))]
 
 
 def _data_rows(frame: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:

@@ -23,7 +23,7 @@ WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 PICKLES = {".pkl", ".pickle"}
 _SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".feather", ".arrow", ".ipc", ".h5", ".hdf5", ".hdf"}
 _SUFFIXES |= WORKBOOKS | PICKLES | {".gz", ".bz2", ".xz", ".zip"}
-_CODECS = {b"\x1f\x8b": "gzip", b"BZh9": "bz2", b"\xfd7zXZ": "lzma"}
+_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,7 @@ def find_files(source: str | os.PathLike[str]) -> dict[str, Path]:
     if not found:
         raise InputError("The folder holds no CSV, Parquet, Feather or Excel file. Name a file.")
     if len(found) > MAX_FILES:
-        raise InputError(
-            f"It holds {len(found):,} files; the limit is {MAX_FILES:,}. Narrow it with a pattern."
-        )
+        raise InputError(f"It holds {len(found):,} files; the limit is {MAX_FILES:,}. Narrow it with a pattern.")
     return {p.relative_to(path).as_posix(): p for p in sorted(found)}
 
 
@@ -84,9 +82,7 @@ def open_files(paths: dict[str, Path]) -> Iterator[File]:
     """Each file, or each table of an archive, decompressed."""
     size = sum(path.stat().st_size for path in paths.values())
     if size > MAX_BYTES:
-        raise InputError(
-            f"It holds {size / 2**30:,.0f} GiB; the limit is {MAX_BYTES >> 30} GiB. Read a part of it."
-        )
+        raise InputError(f"It holds {size / 2**30:,.0f} GiB; the limit is {MAX_BYTES >> 30} GiB. Read a part of it.")
     for name, path in paths.items():
         with path.open("rb") as handle:
             if path.is_file() and path.stat().st_size:
@@ -126,9 +122,7 @@ def _unzip(file: File, limit: int) -> list[File]:
             # HistData packs a status report beside each table, under the same name.
             tables = [n for n in tables if not (n.endswith(".txt") and f"{stem(n)}.csv" in names)]
         if not tables:
-            raise InputError(
-                f"{file.name} holds no CSV, Parquet or Feather file. Unpack it and name the table."
-            )
+            raise InputError(f"{file.name} holds no CSV, Parquet or Feather file. Unpack it and name the table.")
         if len(tables) == 1:
             return [File(file.name, archive.read(tables[0]))]
         folder = PurePosixPath(file.name).parent

@@ -46,9 +46,7 @@ def _read_columnar(file: File, parquet: bool) -> pl.DataFrame:
         require_width(len(lazy.collect_schema()))
         frame = lazy.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(
-            f"It is damaged ({str(error).splitlines()[0]}). Download or save it again."
-        ) from error
+        raise InputError(f"It is damaged ({str(error).splitlines()[0]}). Download or save it again.") from error
     if "__index_level_0__" in frame.columns and frame["__index_level_0__"].dtype.is_integer():
         frame = frame.drop("__index_level_0__")  # pandas' row numbers.
     frame.columns = unique_names(frame.columns)
@@ -65,7 +63,8 @@ def _read_workbook(file: File, reading: Reading, header: bool) -> Raw:
         if reading.sheet is not None and reading.sheet.lower() not in by_lower:
             raise unknown("sheet", reading.sheet, book.sheet_names)
         names = book.sheet_names if reading.sheet is None else [by_lower[reading.sheet.lower()]]
-        sheet = max(map(book.get_sheet_by_name, names), key=lambda sheet: sheet.height)
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        sheet = max(sheets, key=lambda sheet: sheet.height)
         rows = sheet.to_python()
     except CalamineError as error:
         raise InputError(f"The workbook cannot be read ({error}). Save it again, or as CSV.") from error
@@ -74,9 +73,7 @@ def _read_workbook(file: File, reading: Reading, header: bool) -> Raw:
     as_csv = replace(reading, separator=",", encoding="utf-8")
     raw = read_delimited(File(file.name, text.getvalue().encode()), as_csv, header)
     if len(names) > 1:
-        note = (
-            f"Read {sheet.name!r}, the longest of the sheets {listing(names)}. Choose another with --sheet."
-        )
+        note = f"Read {sheet.name!r}, the longest of the sheets {listing(names)}. Choose another with --sheet."
         raw.notices.append(Notice("sheet", note))
     return raw
 

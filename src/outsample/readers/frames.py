@@ -17,24 +17,16 @@ def as_polars(source: Any) -> pl.DataFrame:
         source = source.to_frame()
     if isinstance(source, pl.DataFrame):
         names = unique_names(source.columns)
-        return (
-            source
-            if names == source.columns
-            else source.rename(dict(zip(source.columns, names, strict=True)))
-        )
+        return source if names == source.columns else source.rename(dict(zip(source.columns, names, strict=True)))
     if not hasattr(source, "iloc"):
-        raise InputError(
-            f"A {type(source).__name__} is not a table. Give a path, or a pandas or Polars frame."
-        )
+        raise InputError(f"A {type(source).__name__} is not a table. Give a path, or a pandas or Polars frame.")
     index = source.index
     levels = [index.get_level_values(level) for level in range(index.nlevels)]
     if index.nlevels == 1 and index.name is None and index.dtype.kind in "iu":
         levels = []  # Row numbers.
     labels = column_labels(list(source.columns))
     levels = [level for level in levels if level.name is None or str(level.name) not in labels]
-    columns = [_series(level.to_series()) for level in levels] + [
-        _series(values) for _, values in source.items()
-    ]
+    columns = [_series(level.to_series()) for level in levels] + [_series(values) for _, values in source.items()]
     names = [index_name(level.name, column) for level, column in zip(levels, columns, strict=False)]
     names = ["" if name == "time" and "time" in labels else name for name in names] + labels
     return pl.DataFrame(dict(zip(unique_names(names), columns, strict=True)))

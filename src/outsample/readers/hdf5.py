@@ -18,6 +18,7 @@ from outsample.readers.files import MAX_UNPACKED_BYTES, File
 from outsample.readers.frames import column_labels, index_name
 
 Column = tuple[str, pl.Series]
+_BITFIELD = 4  # The HDF5 type class in which PyTables stores booleans.
 _CONVERT = "If you trust it, convert it in Python: pandas.read_hdf(FILE).to_csv('prices.csv')"
 
 
@@ -60,9 +61,7 @@ def _texts(node: Any, name: str) -> list[str]:
         return [] if value is None else [str(value)]
     if value == b"N." or (b"\n" in value and value.endswith(b".")):
         literals = ("UNICODE", "STRING", "INT", "GLOBAL")
-        return [
-            str(argument) for code, argument, _ in pickletools.genops(bytes(value)) if code.name in literals
-        ]
+        return [str(argument) for code, argument, _ in pickletools.genops(bytes(value)) if code.name in literals]
     return [value.decode()]
 
 
@@ -75,7 +74,14 @@ def _array(dataset: Any) -> np.ndarray:
         raise InputError(f"Its text columns are stored as pickles, which can run any code. {_CONVERT}")
     if dataset.nbytes > MAX_UNPACKED_BYTES:
         raise InputError(f"It unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB, the limit. Save a part.")
-    return dataset[()]
+    from h5py import h5s
+
+    # h5py cannot convert PyTables' booleans, so take the bytes as they are stored.
+    values, stored = np.empty(dataset.shape, dataset.dtype), dataset.id.get_type()
+    if stored.get_size() != values.dtype.itemsize:
+        return dataset[()]
+    dataset.id.read(h5s.ALL, h5s.ALL, values, stored)
+    return values
 
 
 def _series(values: np.ndarray, kind: str | None, zone_texts: list[str]) -> pl.Series:
@@ -125,8 +131,9 @@ def _fixed(group: Any) -> Iterator[Column]:
         block = group[f"block{n}_values"]
         labels = list(zip(*(values for _, values in _axis(group, f"block{n}_items")), strict=True))
         values = _array(block).reshape(-1, len(labels))
+        kind = "bool" if block.id.get_type().get_class() == _BITFIELD else _text(block, "value_type")
         for position, label in enumerate(labels):
-            found[label] = _series(values[:, position], _text(block, "value_type"), _texts(block, "tz"))
+            found[label] = _series(values[:, position], kind, _texts(block, "tz"))
     order = list(zip(*(values for _, values in _axis(group, "axis0")), strict=True))
     yield from zip(column_labels(order), (found[label] for label in order), strict=True)
 
@@ -140,9 +147,7 @@ def _table(group: Any) -> Iterator[Column]:
         after = info[info.index(field) + 1 :] if field in info else []
         details = after[: next((n for n, text in enumerate(after) if text in fields), None)]
         if field == "index":
-            if "Period" in " ".join(details) or (
-                _text(table, "index_kind") == "integer" and "freq" in details
-            ):
+            if "Period" in " ".join(details) or (_text(table, "index_kind") == "integer" and "freq" in details):
                 raise InputError(f"Its index holds periods. {_CONVERT}")
             values = _series(rows[field], _text(table, "index_kind"), details)
             label = details[details.index("index_name") + 1 :][:1] if "index_name" in details else [None]

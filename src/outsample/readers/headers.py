@@ -63,9 +63,7 @@ def find_header(rows: list[Row], header: bool) -> Header:
         return any(kinds[i][column : column + 1] == ["symbol"] for column in valued)
 
     def is_wide(i: int) -> bool:
-        return _filled(rows[i][:_JUDGED]) * 2 > typical or (
-            not rows[i][0] and _filled(rows[i]) * 2 == typical
-        )
+        return _filled(rows[i][:_JUDGED]) * 2 > typical or (not rows[i][0] and _filled(rows[i]) * 2 == typical)
 
     def score(i: int) -> float:
         cells = dict(zip(rows[i], kinds[i], strict=False))
@@ -130,11 +128,10 @@ def is_footer(row: Row, model: Row) -> bool:
     column, text = next(((i, cell) for i, cell in enumerate(row) if cell), (0, ""))
     if kind(text) != "symbol":
         return False
-    expected = kind(model[column])
-    sparse = _filled(row) < _filled(model)
-    if expected == "symbol":
-        return sparse and (_filled(row) == 1 or bool(_TOTAL.fullmatch(text)))
-    remark = len(set(row) - {""}) == 1 < _filled(model) or (
-        expected == "date" and ":" in text[:12] and text[0].isalpha()
-    )
-    return remark or bool(_TOTAL.fullmatch(text))
+    total = bool(_TOTAL.fullmatch(text))
+    if kind(model[column]) == "symbol":
+        # Among symbols, a lone word or SUM is one more symbol.
+        remark = _filled(row) == 1 and not re.fullmatch(r"[\w.^=-]+", text)
+        return _filled(row) < _filled(model) and (remark or (total and text != "SUM"))
+    labelled = re.match(r"[^\d:]+:", text) is not None  # Investing.com ends with "Highest:1,240.25".
+    return total or labelled or len(set(row) - {""}) == 1 < _filled(model)

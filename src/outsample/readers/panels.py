@@ -55,12 +55,7 @@ def stack(table: Table, time: str) -> tuple[Table, str] | None:
 def _are_symbols(table: Table, values: list[str]) -> bool:
     """Whether each of these columns is one symbol's price, rather than one field of a bar or quote."""
     entity = table.find("entity")
-    if (
-        len(values) < 2
-        or table.reading.price
-        or table.layout == NO_HEADER
-        or (entity and entity not in values)
-    ):
+    if len(values) < 2 or table.reading.price or table.layout == NO_HEADER or (entity and entity not in values):
         return False
     # LOW and OPEN are also tickers, but they are written in capitals and stand among many.
     fields = [name for name in values if role_of(name) in PRICE_ROLES or key(name) in ("bid", "ask")]
@@ -83,9 +78,7 @@ def _fields_by_symbol(names: list[str]) -> dict[str, dict[str, str]]:
     symbols: dict[str, dict[str, str]] = {}
     for match in max(readings, key=len):
         role = role_of(match["field"]) or ""
-        symbols.setdefault(match["symbol"], {})["Adj Close" if role == "adjusted" else role.title()] = match[
-            0
-        ]
+        symbols.setdefault(match["symbol"], {})["Adj Close" if role == "adjusted" else role.title()] = match[0]
     return {symbol: fields for symbol, fields in symbols.items() if {"Close", "Adj Close"} & set(fields)}
 
 

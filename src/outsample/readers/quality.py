@@ -14,11 +14,11 @@ _STEP = pl.col("time").diff()
 
 def in_order(frame: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
     """Sorted by symbol and time, with one bar for each. Repeats that differ in price are refused."""
-    symbols = frame["entity"].rle().struct.field("value")
     ticks = pl.col("time").to_physical()
-    if symbols.is_sorted() and frame.select((ticks <= ticks.shift()).filter(_SAME).any()).item() is False:
+    ascending = (_SAME & (ticks > ticks.shift())) | (pl.col("entity") > pl.col("entity").shift())
+    if all(part.lazy().select(ascending.all()).collect().item() for part in (frame.head(10_000), frame)):
         return frame
-    frame = frame.sort("entity", "time", maintain_order=True)
+    frame = _sorted(frame)
     repeat = frame.select((_SAME & (ticks == ticks.shift())).fill_null(False)).to_series()
     if not repeat.any():
         return frame
@@ -33,13 +33,19 @@ def in_order(frame: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
             )
     # The fullest of the repeats stays, whatever their order in the file.
     others = [name for name in ("volume", "high", "low", "open") if name in frame.columns]
-    frame = frame.sort(
-        "entity", "time", *others, descending=[False, False] + [True] * len(others), nulls_last=True
-    )
-    notices += _notice(
-        "duplicates", frame.filter(repeat), "row(s) repeat another's time and close and were left out"
-    )
+    frame = frame.sort("entity", "time", *others, descending=[False, False] + [True] * len(others), nulls_last=True)
+    notices += _notice("duplicates", frame.filter(repeat), "row(s) repeat another's time and close and were left out")
     return frame.filter(~repeat)
+
+
+def _sorted(frame: pl.DataFrame) -> pl.DataFrame:
+    """Sorting small codes is several times quicker than sorting by the symbols' text."""
+    symbols = frame["entity"].unique().sort()
+    if len(symbols) == 1:
+        return frame.reverse() if frame["time"].is_sorted(descending=True) else frame.sort("time")
+    keys = ["entity"] if frame["time"].is_sorted() else ["entity", "time"]
+    codes = frame.select("time", pl.col("entity").cast(pl.Enum(symbols)).to_physical())
+    return frame.rechunk()[codes.select(pl.arg_sort_by(keys, maintain_order=True)).to_series()]
 
 
 def bar_size(frame: pl.DataFrame) -> Period:
@@ -58,9 +64,7 @@ def oddities(frame: pl.DataFrame, size: Period) -> list[Notice]:
     run = _STALE_DAILY if size.length >= DAY else _STALE_INTRADAY
     ratio = price / price.shift()
     ticks = pl.col("time").to_physical()
-    per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}.get(
-        getattr(frame["time"].dtype, "time_unit", ""), 1 / 86_400
-    )
+    per_second = {"ms": 1e3, "us": 1e6, "ns": 1e9}.get(getattr(frame["time"].dtype, "time_unit", ""), 1 / 86_400)
     masks = frame.select(
         low=(price <= 0) | (close <= 0),
         crossed=pl.col("high") < pl.col("low") if {"high", "low"} <= set(frame.columns) else False,

@@ -1,7 +1,6 @@
 """Longer bars from shorter ones."""
 
 from dataclasses import replace
-from datetime import timedelta
 
 import polars as pl
 
@@ -27,23 +26,21 @@ def resample(bars: Bars, period: str) -> Bars:
     Weeks end on Friday. The added column `period` counts calendar periods for weeks and months, so that
     holes show, and observed periods otherwise. An unfinished last period is left out, with a notice.
     """
-    size = parse_period(period)
+    size = _in_days(parse_period(period))
     if size.length < bars.bar_size.length:
         raise InputError(
             f"{bars.source.name}: The bars are {bars.bar_size} long, so they cannot make {size} bars. "
             f"Give a period of {bars.bar_size} or more."
         )
     clock = bars.frame.select(pl.col("time").unique().sort())
-    clock = clock.with_columns(period=_number(pl.col("time"), size, clock["time"].dtype))
+    clock = clock.with_columns(period=_number(pl.col("time"), size))
     unfinished = size.length > bars.bar_size.length and _is_unfinished(clock, bars.bar_size, size)
-    frame = bars.frame.with_columns(period=_number(pl.col("time"), size, clock["time"].dtype))
+    frame = bars.frame.with_columns(period=_number(pl.col("time"), size))
     notices = list(bars.notices)
     if unfinished:
         kept = frame.filter(pl.col("period") != clock["period"][-1])
         if kept.is_empty():
-            raise InputError(
-                f"{bars.source.name}: The bars do not fill one period of {size}. Give a shorter one."
-            )
+            raise InputError(f"{bars.source.name}: The bars do not fill one period of {size}. Give a shorter one.")
         count = frame.height - kept.height
         text = f"Left out the last {size} period, which is unfinished: its {count:,} bar(s) end at {clock['time'][-1]}."
         notices.append(Notice("unfinished-period", text, count))
@@ -60,15 +57,24 @@ def resample(bars: Bars, period: str) -> Bars:
     return replace(bars, frame=frame, notices=notices, bar_size=size, span=(span[0], span[1]))
 
 
-def _number(time: pl.Expr, size: Period, dtype: pl.DataType) -> pl.Expr:
+def _in_days(size: Period) -> Period:
+    """24h is a day, so that it too is cut at local midnight."""
+    if size.unit in ("w", "mo") or size.length < DAY:
+        return size
+    if size.length % DAY:
+        raise InputError(f"The period is {size}. Above a day, give whole days, weeks or months.")
+    return Period(f"{size.length.days}d")
+
+
+def _number(time: pl.Expr, size: Period) -> pl.Expr:
     """A number that is the same within a period and grows with time."""
     if size.unit == "mo":
         return (time.dt.year().cast(pl.Int64) * 12 + time.dt.month() - 1) // size.n
     days = time.dt.date().cast(pl.Int64)
     if size.unit == "w":
         return (days - _FIRST_SATURDAY) // (7 * size.n)
-    if size.unit == "d" or (dtype == pl.Date and size.length % DAY == timedelta(0)):
-        return days // size.length.days
+    if size.unit == "d":
+        return days // size.n
     # Periods shorter than a day are cut in UTC, where no hour repeats or goes missing.
     return time.dt.epoch("ms") // round(size.length.total_seconds() * 1000)
 
@@ -87,7 +93,7 @@ def _is_unfinished(clock: pl.DataFrame, bar: Period, size: Period) -> bool:
             trading |= {1, 2, 3, 4, 5}
         while following.dt.weekday()[0] not in trading:
             following = following.dt.offset_by("1d")
-    number = following.to_frame().select(_number(pl.col("time"), size, times.dtype)).item()
+    number = following.to_frame().select(_number(pl.col("time"), size)).item()
     return bool(number == clock["period"][-1])
 
 

@@ -35,9 +35,7 @@ def about(name: str) -> Iterator[None]:
             raise
         raise InputError(f"{name}: {error}") from None
     except OSError as error:
-        raise InputError(
-            f"{name}: It cannot be opened ({error.strerror or error}). Check the path."
-        ) from None
+        raise InputError(f"{name}: It cannot be opened ({error.strerror or error}). Check the path.") from None
 
 
 @dataclass(frozen=True)
@@ -61,9 +59,7 @@ class Table:
             if len(matches) == 1:
                 return matches[0]
             if matches:
-                raise InputError(
-                    f"{self.source.name}: {name!r} could be {listing(matches)}. Spell it exactly."
-                )
+                raise InputError(f"{self.source.name}: {name!r} could be {listing(matches)}. Spell it exactly.")
         raise InputError(f"{self.source.name}: {unknown('column', name, names)}")
 
     def find(self, role: str) -> str | None:
@@ -200,9 +196,7 @@ def _combine(parts: list[tuple[str, Raw]]) -> Raw:
             )
         partitions = dict(folder.split("=", 1) for folder in name.split("/")[:-1] if "=" in folder)
         labels = partitions or {FILE_COLUMN: stem(name)}
-        frames.append(
-            frame.with_columns(pl.lit(v).alias(k) for k, v in labels.items() if k not in frame.columns)
-        )
+        frames.append(frame.with_columns(pl.lit(v).alias(k) for k, v in labels.items() if k not in frame.columns))
         notices += [Notice(note.kind, f"{name}: {note.text}", note.rows) for note in raw.notices]
     if len(notices) > 5:
         more = f"{notices[0].text} There are {len(notices) - 1:,} more such notes for other files."

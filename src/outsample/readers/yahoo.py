@@ -57,6 +57,7 @@ def _fetch(symbol: str) -> pl.DataFrame:
         from yfinance.exceptions import YFRateLimitError, YFTickerMissingError
     except ImportError as error:
         raise InputError("Downloads need yfinance. Run: pip install 'outsample[yahoo]'") from error
+    unlisted = InputError(f"Yahoo has no prices for {symbol}. Check its spelling on Yahoo Finance.")
     # Left to itself, yfinance reports a dead network as a delisted symbol.
     debug = yfinance.config.debug
     hidden, debug.hide_exceptions = debug.hide_exceptions, False
@@ -65,8 +66,10 @@ def _fetch(symbol: str) -> pl.DataFrame:
     except YFRateLimitError as error:
         raise InputError("Yahoo is refusing requests for now. Wait a few minutes, or use a file.") from error
     except YFTickerMissingError as error:
-        raise InputError(f"Yahoo has no prices for {symbol}. Check its spelling on Yahoo Finance.") from error
+        raise unlisted from error
     except Exception as error:  # The HTTP client's errors pass through yfinance as they are.
+        if getattr(getattr(error, "response", None), "status_code", None) == 404:
+            raise unlisted from error
         raise InputError(
             f"Yahoo could not be reached ({type(error).__name__}: {str(error)[:100]}). "
             "If you are offline, connect and try again, or use a file."
@@ -74,7 +77,7 @@ def _fetch(symbol: str) -> pl.DataFrame:
     finally:
         debug.hide_exceptions = hidden
     if history.empty:
-        raise InputError(f"Yahoo has no prices for {symbol}. Check its spelling on Yahoo Finance.")
+        raise unlisted
     # Today's bar is still moving, and would be cached as if it were final.
     today = datetime.now(history.index.tz).date()
     frame = as_polars(history).with_columns(pl.col("Date").dt.date(), Symbol=pl.lit(symbol))

@@ -1,0 +1,55 @@
+"""Reading a clean CSV of simulated minute bars, beside bare Polars and pandas."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Case
+from outsample.readers.bars import read_bars
+from outsample.readers.tables import read_table
+
+ROWS = {"small": 50_000, "usual": 5_000_000, "large": 50_000_000}
+
+
+def write_bars(path, rows, symbols):
+    generator = np.random.default_rng(0)
+    row, each = pl.int_range(rows), rows // symbols
+    close = pl.Series(100 * np.exp(generator.normal(0, 2e-4, rows).cumsum())).round(4)
+    symbol = {"symbol": pl.format("S{}", 1000 + row // each)} if symbols > 1 else {}
+    pl.select(
+        time=datetime(1930, 1, 1) + pl.duration(minutes=row % each),
+        **symbol,
+        open=close.shift(1, fill_value=100),
+        high=close + 0.5,
+        low=close - 0.5,
+        close=close,
+        volume=generator.integers(0, 10**5, rows),
+    ).write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S", float_precision=4)
+
+
+def same_bars(ours, theirs):
+    assert np.array_equal(ours.frame["time"].to_numpy(), theirs["time"].to_numpy())
+    assert np.allclose(ours.frame["close"].to_numpy(), theirs["close"].to_numpy(), rtol=1e-12)
+
+
+def file_cases(label, path, with_pandas):
+    def polars():
+        return pl.read_csv(path, try_parse_dates=True)
+
+    def pandas():
+        import pandas as pd
+
+        return pd.read_csv(path, parse_dates=["time"])
+
+    yield Case(f"Table, {label}", lambda: read_table(path), "polars.read_csv", polars, same_bars, goal="0.67x")
+    yield Case(f"Checked bars, {label}", lambda: read_bars(path), "polars.read_csv", polars, same_bars, goal="0.67x")
+    if with_pandas:
+        yield Case(f"Checked bars, {label}", lambda: read_bars(path), "pandas.read_csv", pandas, same_bars)
+
+
+def cases(size, folder):
+    for label, symbols in (("one symbol", 1), ("100 symbols", 100)):
+        path = folder / "bars.csv"
+        write_bars(path, ROWS[size], symbols)
+        yield from file_cases(label, path, with_pandas=symbols == 1 and size != "large")
