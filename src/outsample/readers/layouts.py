@@ -11,7 +11,7 @@ ROLE_NAMES = {
         local time, time utc, datetime utc, date utc, timestamp, ds, time, observation date, dtyyyymmdd,
         ts event, ts, ts ms, epoch, snapped at, candle begin time, trading day, as of date, fecha, datum,
         data, dato, tarih, päivämäärä, tanggal, tarikh, ngày, дата, ημερομηνία, 日期, 交易日期, 日付, 日付け,
-        날짜, 일자, تاريخ, التاريخ, תאריך, วันเดือนปี, 时间, dt, month, quarter, week, day, year""",
+        날짜, 일자, تاريخ, التاريخ, תאריך, วันเดือนปี, 时间, dt, time id, date id, month, quarter, week, day, year""",
     "clock": "time, hora, uhrzeit, zeit, heure, ora, czas, saat, время, 时间, 時間",
     "entity": """entity, ticker, symbol, unique id, instrument, stock id, asset, asset id, ts code, permno,
         tic, isin, stock, security, pair, code, 股票代码, 代码, тикер, name""",

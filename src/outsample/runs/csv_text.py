@@ -34,5 +34,5 @@ def read_csv(path: Path, columns: Mapping[str, str]) -> pl.DataFrame:
     schema = {
         name: types.get(kind) or pl.Datetime("us", kind.partition(" ")[2] or None) for name, kind in columns.items()
     }
-    frame = pl.read_csv(path, schema=schema, has_header=False, skip_rows=1, raise_if_empty=False)
+    frame = pl.read_csv(path.read_bytes(), schema=schema, has_header=False, skip_rows=1, raise_if_empty=False)
     return frame.with_columns(pl.col(pl.String).str.strip_prefix("'"))

@@ -1,0 +1,60 @@
+"""How often the verdict is `skill` on simulated data: `python -m benchmarks.calibration [SIMULATIONS]`.
+
+Prints the table in docs/statistics.md. arch's SPA, which is slow, runs where there are at most 20 candidates.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+from arch.bootstrap import SPA
+
+from outsample.analysis.family import Contest, adjusted_p_values
+from outsample.simulate.losses import returns, volatility
+
+# Name, the simulator, times, horizon, whether the metric is skewed, and the edge used for power.
+SCENARIOS = [
+    ("Independent returns", returns, 1000, 1, False, 1.0),
+    ("Overlap of 3", partial(returns, horizon=3), 1000, 3, False, 1.0),
+    ("Overlap of 12", partial(returns, horizon=12), 1000, 12, False, 1.0),
+    ("Overlap of 12, 8 correlated entities", partial(returns, horizon=12, entities=8), 1000, 12, False, 1.0),
+    ("Heavy tails (t with 3 degrees)", partial(returns, tail=3), 1000, 1, False, 1.0),
+    ("QLIKE, candidates too high", partial(volatility, metric="qlike", low=False), 1000, 1, True, 0.5),
+    ("QLIKE, candidates too low", partial(volatility, metric="qlike", low=True), 1000, 1, True, 0.5),
+    ("RMSPE, candidates too high", partial(volatility, metric="rmspe", low=False), 1000, 1, True, 0.3),
+    ("RMSPE, candidates too low", partial(volatility, metric="rmspe", low=True), 1000, 1, True, 0.3),
+    ("Short: 60 times", returns, 60, 1, False, 1.0),
+    ("Short: 100 times, QLIKE too low", partial(volatility, metric="qlike", low=True), 100, 1, True, 1.0),
+]
+
+
+def ours(losses, horizon, skewed, seed):
+    return adjusted_p_values([Contest(losses[:, 1:], losses[:, :1], horizon, skewed=skewed, seed=seed)])[0].min()
+
+
+def arch_spa(losses, horizon, skewed, seed):
+    test = SPA(losses[:, 0], losses[:, 1:], block_size=max(4 * horizon, 5) if horizon > 1 else 2, reps=200, seed=seed)
+    test.compute()
+    return test.pvalues["consistent"]
+
+
+def rate(test, scenario, candidates, simulations, with_edge=False):
+    _, simulate, times, horizon, skewed, edge = scenario
+    draws = (
+        simulate(np.random.default_rng([candidates, n]), times, candidates, edge=edge * with_edge)
+        for n in range(simulations)
+    )
+    return f"{100 * np.mean([test(losses, horizon, skewed, n // 100) <= 0.05 for n, losses in enumerate(draws)]):.1f}"
+
+
+if __name__ == "__main__":
+    simulations = int(sys.argv[1]) if len(sys.argv) > 1 else 2000
+    few = simulations // 4
+    print(
+        "| Scenario | 1 | 20 | 320 | arch, 1 | arch, 20 | Power, 1 | arch | Power, 20 | arch |\n|---" + "|--:" * 9 + "|"
+    )
+    for scenario in SCENARIOS:
+        cells = [rate(ours, scenario, size, simulations if size < 320 else simulations // 2) for size in (1, 20, 320)]
+        cells += [rate(arch_spa, scenario, size, few) for size in (1, 20)]
+        cells += [rate(test, scenario, size, few, True) for size in (1, 20) for test in (ours, arch_spa)]
+        print(f"| {' | '.join([scenario[0], *cells])} |", flush=True)

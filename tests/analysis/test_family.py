@@ -1,0 +1,103 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from arch.bootstrap import MCS, StepM
+
+from outsample.analysis.comparisons import confidence_set_p_values
+from outsample.analysis.family import Contest, adjusted_p_values
+from outsample.analysis.regression import regress
+from outsample.simulate.losses import returns, volatility
+
+
+def p_values(losses, horizon=1, baselines=1, prior_trials=0, **options):
+    contest = Contest(losses[:, baselines:], losses[:, :baselines], horizon, **options)
+    return adjusted_p_values([contest], prior_trials)[0]
+
+
+@pytest.mark.parametrize(
+    ("simulate", "times", "candidates", "horizon", "skewed"),
+    [
+        (returns, 300, 1, 1, False),
+        (partial(returns, tail=3), 300, 40, 1, False),
+        (partial(returns, horizon=12, entities=3), 700, 10, 12, False),
+        (partial(volatility, metric="rmspe", low=True), 300, 10, 1, True),
+    ],
+)
+def test_equally_good_models_are_called_skilful_about_one_time_in_twenty(simulate, times, candidates, horizon, skewed):
+    draws = (simulate(np.random.default_rng(seed), times, candidates) for seed in range(600))
+    rate = np.mean([p_values(losses, horizon, skewed=skewed).min() <= 0.05 for losses in draws])
+    assert 0.025 <= rate <= 0.075
+
+
+def graded(seed, times=600, shifts=(0, 0.02, 0.1, 0.25, 0.4, -0.3)):
+    return 10 + np.random.default_rng(seed).normal(size=(times, len(shifts))) - np.array(shifts)
+
+
+def test_the_step_down_finds_the_models_that_archs_does():
+    losses = graded(3, 2000, (0, -0.3, 0, 0.25, 0.4))
+    reference = StepM(losses[:, 0], losses[:, 1:], block_size=2, reps=300, seed=0)
+    reference.compute()
+    assert list(np.flatnonzero(p_values(losses) <= 0.05)) == list(reference.superior_models) == [2, 3]
+
+
+def test_the_confidence_set_equals_archs():
+    losses = graded(1, shifts=(0, 0.05, 0.1, 0.15, 0.2, 0.22, -0.3))
+    reference = MCS(losses, 0.1, reps=2000, block_size=4, method="R", seed=0)
+    reference.compute()
+    ours = confidence_set_p_values(losses, Contest(losses, losses[:, :1]).resampler)
+    np.testing.assert_allclose(ours, reference.pvalues.sort_index()["Pvalue"], atol=0.05)
+
+
+def test_a_candidate_must_beat_every_baseline():
+    losses = graded(0, shifts=(0, 0.6, 0.5))
+    assert p_values(losses[:, [0, 2]])[0] < 0.001
+    assert p_values(losses, baselines=2)[0] > 0.05
+
+
+def test_prior_trials_undo_a_narrow_win_but_not_a_clear_one():
+    narrow, clear = graded(2, shifts=(0, 0.08)), graded(2, shifts=(0, 0.6))
+    assert p_values(narrow)[0] < 0.05 < p_values(narrow, prior_trials=200)[0]
+    assert p_values(clear, prior_trials=100_000)[0] < 0.01
+
+
+def test_candidates_that_blow_up_once_do_not_hide_a_good_one():
+    losses = graded(0, shifts=(0, 0.35, *[0] * 30))
+    losses[np.arange(30) * 19, np.arange(2, 32)] = 1e6
+    assert p_values(losses)[0] < 0.01
+
+
+def test_a_copy_of_the_baseline_does_not_win_on_rounding():
+    base = graded(0)[:, :1]
+    assert list(p_values(np.hstack([base, base, base * (1 - 1e-15)]))) == [1, 1]
+
+
+def test_persistent_differences_lengthen_the_batches():
+    def persistent(seed):
+        shocks = np.random.default_rng(seed).normal(size=3100)
+        return 100 + np.column_stack([np.zeros(3000), np.convolve(shocks, 0.95 ** np.arange(101), "valid")])
+
+    assert np.mean([p_values(persistent(seed))[0] <= 0.05 for seed in range(300)]) <= 0.085
+
+
+def test_the_interval_covers_the_true_ratio_nine_times_in_ten():
+    def covers(seed):
+        losses = returns(np.random.default_rng(seed), 400, 1, horizon=2)
+        low, high = Contest(losses[:, 1:], losses[:, :1], 2).ratio_interval(losses[:, 1:])
+        return low[0] <= 1 <= high[0]
+
+    assert 0.86 <= np.mean([covers(seed) for seed in range(500)]) <= 0.94
+
+
+def test_whole_sample_regressions_equal_statsmodels_and_allow_for_overlap():
+    import statsmodels.api as sm
+
+    prices = np.cumsum(np.random.default_rng(0).normal(size=(1500, 1024)), axis=1)
+    changes = prices[:, 12:] - prices[:, :-12]
+    x, y = changes[:, :-12], changes[:, 12:]
+    fits = regress(x.ravel(), y.ravel(), np.repeat(np.arange(1500), 1000), overlap=12)
+    reference = sm.OLS(y[7], sm.add_constant(x[7])).fit()
+    assert [fits[name][7] for name in ("intercept", "slope", "r2")] == pytest.approx(
+        [*reference.params, reference.rsquared]
+    )
+    assert 0.03 <= np.mean(fits["p_value"] < 0.05) <= 0.075

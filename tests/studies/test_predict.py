@@ -1,0 +1,77 @@
+from datetime import date
+
+import polars as pl
+import pytest
+
+import outsample
+from outsample import InputError
+from outsample.simulate.prices import random_walk
+
+GRID = {"lookbacks": [1, 4], "horizons": [2, 3], "trains": [30], "steps": [3]}
+PRICES = random_walk(260, symbols=3, days_apart=7)
+
+
+def until(week):
+    return PRICES.head(3 * week)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return outsample.momentum(PRICES, **GRID, end="2003-06-30", out=tmp_path_factory.mktemp("run"))
+
+
+def test_a_live_forecast_equals_a_full_reruns_and_repeats_the_verdict(cli, run, tmp_path):
+    PRICES.select("close", "symbol", "date").reverse().write_csv(tmp_path / "new.csv")
+    before = {path: path.read_bytes() for path in run.folder.rglob("*.*")}
+    live = cli("predict", run.folder, tmp_path / "new.csv", "--json").json
+    best, newest = run.summary["best"], PRICES["date"].max()
+    rerun = outsample.momentum(PRICES, **GRID).forecasts.filter(target=best["target"], time=newest)
+    assert [row["forecast"] for row in live["forecasts"]] == rerun[f"pred:{best['model']}"].to_list()
+    first = live["forecasts"][0]
+    assert first["lower"] < first["forecast"] < first["upper"]
+    assert (date.fromisoformat(first["known_at"]) - newest).days == 7 * int(best["target"][-1])
+    assert live["verdict"] == "no-evidence"
+    assert "No evidence of skill" in cli("predict", run.folder, tmp_path / "new.csv").out
+    assert {path: path.read_bytes() for path in run.folder.rglob("*.*")} == before
+
+
+def test_a_live_forecast_and_its_interval_equal_the_backtests(run):
+    best = run.summary["best"]
+    live = outsample.predict(run.folder, until(150)).forecasts
+    then = run.forecasts.filter(target=best["target"], time=live["time"][0])
+    columns = [f"{prefix}:{best['model']}" for prefix in ("pred", "lower:90", "upper:90")]
+    assert live.select("forecast", "lower", "upper").rows() == then[columns].rows()
+
+
+def test_stale_entities_are_named_and_not_forecast(run):
+    prices = PRICES.filter((pl.col("symbol") != "SIM1") | (pl.col("date") < date(2004, 1, 1)))
+    live = outsample.predict(run.folder, prices, model="lookback 4, train 30, step 3")
+    assert live.summary["stale"] == [{"entity": "SIM1", "last_time": "2003-12-26"}]
+    assert set(live.forecasts["entity"]) == {"SIM0", "SIM2"}
+    assert set(live.forecasts["target"]) == {"forward_2", "forward_3"}
+
+
+def test_a_log_is_scored_once_the_outcomes_are_in(run, tmp_path):
+    log, best = tmp_path / "log.csv", run.summary["best"]
+    for week in (200, 201, 201, 202):
+        outsample.predict(run.folder, until(week), log=log)
+    assert pl.read_csv(log).height == 3 * 3 * 3
+    outsample.predict(run.folder, until(230), log=log)
+    scored = outsample.evaluate(log)
+    rerun = outsample.momentum(PRICES, **GRID).forecasts.filter(target=best["target"])[3 * 199 : 3 * 202]
+    expected = ((rerun["actual"] - rerun[f"pred:{best['model']}"]) ** 2).mean() ** 0.5
+    assert scored.scores.filter(role="candidate")["score"].to_list() == pytest.approx([expected])
+    assert set(scored.scores.filter(role="baseline")["model"]) == {"zero", "past mean"}
+
+
+def test_mistakes_are_explained(run, tmp_path):
+    with pytest.raises(InputError, match="Did you mean 'lookback 1, train 30, step 3'"):
+        outsample.predict(run.folder, PRICES, model="lookback 1 train 30 step 3")
+    with pytest.raises(InputError, match="too little history"):
+        outsample.predict(run.folder, until(10))
+    (tmp_path / "other.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(InputError, match="not a forecast log"):
+        outsample.predict(run.folder, PRICES, log=tmp_path / "other.csv")
+    outsample.evaluate(PRICES.select("date", "symbol", y="close", forecast=100.0), out=tmp_path / "given")
+    with pytest.raises(InputError, match="made elsewhere"):
+        outsample.predict(tmp_path / "given", PRICES)
