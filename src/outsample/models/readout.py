@@ -30,17 +30,27 @@ def _solutions(gram: Floats, cross: Floats, penalties: Floats) -> Floats:
 def shared_readout(
     design: Floats, y: Floats, weight: Floats, ridge: float | None, splits: list[tuple[Ints, Ints]]
 ) -> Floats:
-    """Feature by target. Without `ridge`, each target takes the penalty with the least squared error on the
-    `splits`; with none of those either, the strongest."""
-    penalty = np.full(y.shape[1], ridge)
-    if ridge is None:
-        errors = np.zeros((len(_PENALTIES), y.shape[1]))
-        for train, test in splits:
-            tries = _solutions(*_products(design, y, weight, train), _PENALTIES[:, None] * len(train))
-            gram, cross = _products(design, y, weight, test)
-            errors += (tries * (gram @ tries - 2 * cross)).sum(axis=1)
-        penalty = _PENALTIES[errors.argmin(axis=0)] * len(y)
-    return _solutions(*_products(design, y, weight, np.arange(len(y))), penalty[None])[0]
+    """Feature by target. Without `ridge`, each target's penalty is chosen on the `splits`."""
+    gram, cross = _products(design, y, weight, np.arange(len(y)))
+    errors = np.zeros((len(splits), len(_PENALTIES), y.shape[1]))
+    for error, (train, test) in zip(errors, splits, strict=True):
+        held_gram, held_cross = _products(design, y, weight, test)
+        is_the_rest = len(train) + len(test) == len(y)
+        fitted = (gram - held_gram, cross - held_cross) if is_the_rest else _products(design, y, weight, train)
+        tries = _solutions(*fitted, _PENALTIES[:, None] * len(train))
+        error[:] = (tries * (held_gram @ tries - 2 * held_cross)).sum(axis=1)
+    penalty = _chosen(errors) * len(y) if ridge is None else np.full(y.shape[1], ridge)
+    return _solutions(gram, cross, penalty[None])[0]
+
+
+def _chosen(errors: Floats) -> Floats:
+    """From squared errors by split, penalty and target: each target's best penalty, among those that beat the
+    strongest by more than a standard error. Otherwise most targets that are pure noise would fit some of it."""
+    if not len(errors):
+        return np.full(errors.shape[2], _PENALTIES[0])
+    gains = errors[:, :1] - errors
+    gain, doubt = gains.mean(axis=0), gains.std(axis=0) / np.sqrt(max(len(gains) - 1, 1))
+    return _PENALTIES[np.where(gain > doubt, gain, 0).argmax(axis=0)]
 
 
 def own_readouts(states: Floats, y: Floats, ridge: float) -> Floats:

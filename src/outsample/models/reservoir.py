@@ -8,20 +8,20 @@ from outsample.core.arrays import Floats
 
 # Series advanced together: enough to fill the vector units, few enough to stay in the cache.
 BATCH = 256
-_CONNECTIVITY, _BIAS = 0.1, 0.2
+_LINKS, _BIAS = 10, 0.2
 
 
 @lru_cache(maxsize=16)
 def _unit_radius(size: int, seed: int) -> Floats:
     generator = np.random.default_rng([seed, 0])
-    # Every unit has as many sources, so even a tiny network has loops, and a radius to scale.
-    linked = generator.random((size, size)).argsort(axis=1) < max(3, round(_CONNECTIVITY * size))
+    # With as many links into every unit, the cost grows with the size and not with its square.
+    linked = generator.random((size, size)).argsort(axis=1) < _LINKS
     recurrent = generator.normal(size=(size, size)) * linked
     return recurrent / np.abs(np.linalg.eigvals(recurrent)).max()
 
 
 def random_weights(size: int, inputs: int, radius: float, input_scaling: float, seed: int) -> Floats:
-    """A row per unit: its weights on the units (a tenth are linked), on the inputs, and last its bias."""
+    """A row per unit: its weights on the units (ten of which are linked), on the inputs, and last its bias."""
     generator = np.random.default_rng([seed, 1])
     feed = generator.uniform(-1, 1, (size, inputs)) * input_scaling / np.sqrt(inputs)
     bias = generator.uniform(-_BIAS, _BIAS, size)

@@ -19,7 +19,7 @@ _OBJECTIVES = {
     "regression": ("reg:squarederror", "mse"),
     "binary": ("binary:logistic", "logloss"),
 }
-_ROWS_PER_BIN = 64
+_ROWS_PER_BIN = 32
 
 # The published rounds, depth and rate, with XGBoost's own defaults for what they leave unsaid.
 PUBLISHED: dict[str, Any] = {
