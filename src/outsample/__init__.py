@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that `outsample --help` imports no numerical library.
 _HOMES = {
     "InputError": "core.errors",
+    "LeakError": "core.errors",
     "Result": "runs.result",
     "audit": "studies.audit",
     "demo": "studies.demo",

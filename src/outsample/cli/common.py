@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import outsample
-from outsample.core.errors import InputError
+from outsample.core.errors import InputError, LeakError
 from outsample.core.reading import Reading
 
 app = typer.Typer(
@@ -123,10 +123,11 @@ def _guarded(function: Callable[..., Any], arguments: dict[str, Any], as_json: b
         with redirect_stdout(sys.stderr):
             return function(**arguments)
     except InputError as error:
+        audit = error.summary if isinstance(error, LeakError) else {}
         if as_json:
-            print(json.dumps({"error": str(error)}))
+            print(json.dumps({"error": str(error), **audit}))
         print("Error:", "".join(c if c.isprintable() or c == "\n" else "?" for c in str(error)), file=sys.stderr)
-        raise typer.Exit(2) from error
+        raise typer.Exit(1 if audit else 2) from error
     except KeyboardInterrupt:
         resume = " Run the same command again to continue." if arguments.get("out") else ""
         print(f"\nStopped.{resume}", file=sys.stderr, flush=True)

@@ -8,6 +8,14 @@ class InputError(ValueError):
     """Bad input. The message names the value and the fix; the command prints it and exits with 2."""
 
 
+class LeakError(InputError):
+    """The user's code looks ahead. `summary` is the audit's; the command exits with 1."""
+
+    def __init__(self, message: str, summary: dict) -> None:
+        super().__init__(message)
+        self.summary = summary
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Names joined by commas, cut short when there are many."""
     texts = [str(name) for name in names]

@@ -27,17 +27,29 @@ _FLOAT = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d+)?|NaN|nan|")
 
 
 @dataclass(frozen=True)
+class Dialect:
+    """How a text file is written. `names` has one for each field, and the data follows `skipped_lines`."""
+
+    encoding: str
+    separator: str
+    skipped_lines: int
+    names: list[str]
+
+
+@dataclass(frozen=True)
 class Raw:
     """One file's cells under their names, before numbers and dates are read from text."""
 
     frame: pl.DataFrame
     notices: list[Notice] = field(default_factory=list)
     layout: str | None = None
+    dialect: Dialect | None = None
 
 
 def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
     """Read text with any separator, leaving out titles, units, empty rows and totals."""
-    file = _as_utf8(file, reading.encoding)
+    encoding = reading.encoding or _encoding(file)
+    file = _as_utf8(file, encoding)
     head = _head(file).decode("utf-8-sig", "replace")
     if not head.strip(' \r\n"' + _SEPARATORS):
         raise InputError("The file is empty. Export or download it again.")
@@ -67,7 +79,7 @@ def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
     notices = _left_out("above the data", found.skipped)
     renamed = dict(zip(frame.columns, unique_names(names), strict=True))
     frame = _data_rows(frame.drop(unused).rename(renamed, strict=False), notices)
-    return Raw(frame, notices, found.layout)
+    return Raw(frame, notices, found.layout, Dialect(encoding, separator, skip, list(renamed.values())))
 
 
 def unique_names(names: list[str]) -> list[str]:
@@ -85,10 +97,12 @@ def unique_names(names: list[str]) -> list[str]:
     return list(taken)
 
 
-def _as_utf8(file: File, encoding: str | None) -> File:
-    if encoding is None:
-        match = from_bytes(_head(file), cp_isolation=_ENCODINGS, threshold=1.0).best()
-        encoding = match.encoding if match else "utf-8"
+def _encoding(file: File) -> str:
+    match = from_bytes(_head(file), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return match.encoding if match else "utf-8"
+
+
+def _as_utf8(file: File, encoding: str) -> File:
     try:
         if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
             return file
