@@ -107,7 +107,7 @@ def judge(
     scores.sort(key=lambda score: np.nan_to_num(-score["skill"], nan=np.inf))
 
     testable = {name for name, board in boards.items() if board.contest.testable}
-    best = _best(scores, testable, next(iter(forecasts.groups), None))
+    best = _best(scores, testable, list(forecasts.groups))
     board = boards[best["target"]]
     focus = max(board.members, key=lambda member: member.totals.min())
     focus.best = best["model"]
@@ -138,11 +138,15 @@ def judge(
     return evaluation, scored, focus
 
 
-def _best(scores: list[Score], testable: set[str], lead_group: str | None) -> Score:
-    """The most skilful candidate among those that passed, or else among those that could be tested."""
+def _best(scores: list[Score], testable: set[str], groups: list[str]) -> Score:
+    """The most skilful candidate among those that passed, or else among those that could be tested.
+
+    Pooled groups come before single targets, in their order.
+    """
+    rank = {name: position for position, name in enumerate(groups)}
     return min(
         (score for score in scores if score["role"] == "candidate"),
-        key=lambda s: (s["p_value"] > LEVEL, s["target"] not in testable, s["target"] != lead_group),
+        key=lambda s: (s["p_value"] > LEVEL, s["target"] not in testable, rank.get(s["target"], len(rank))),
     )
 
 

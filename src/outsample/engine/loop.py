@@ -90,6 +90,7 @@ class _Loop:
             self.receivers[position](result)
         for job, folds, results in folded:
             self._record(job, self._joined(job, folds, results))
+            results.clear()  # Or every forecast would be held twice.
 
     def _queue(self, receiver: Callable[[Any], None], function: Callable[..., Any], *arguments: Any) -> None:
         self.tasks.append((function, arguments))
