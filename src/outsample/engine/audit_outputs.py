@@ -1,0 +1,160 @@
+"""What audited code wrote for the real data, and how another run's output departs from it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outsample.core.arrays import Floats, Ints, Mask, codes, floats, stable_order
+from outsample.core.checks import sorted_by_key
+
+KEYS = ("time", "entity")
+# The pseudo-column that moves when the future decides which earlier rows are written at all.
+ROWS = "(which rows exist)"
+# Shares of a column's size. With fewer rows, sums are taken in another order, and perhaps in 32 bits.
+_ROUNDING, _ROUNDING_WHEN_SHORTER = 1e-9, 2e-5
+_TIMES_THE_NOISE = 10
+
+
+@dataclass(frozen=True)
+class Output:
+    """`keys` holds `time` and `entity`, `values` the other columns, and `step` each row's place on the data's
+    clock: the last step whose data the row may use."""
+
+    keys: pl.DataFrame
+    values: pl.DataFrame
+    step: Ints
+
+
+@dataclass(frozen=True)
+class Move:
+    """The earliest row at which a column changed."""
+
+    row: int
+    step: int
+    changed_to: Any
+
+
+def _is_number(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)
+
+
+def _numbers(column: pl.Series) -> Floats:
+    """Any column as numbers that are equal where its values are."""
+    if _is_number(column):
+        return floats(column)
+    return np.where(column.is_null(), np.nan, column.hash().to_numpy() >> np.uint64(40))
+
+
+class Original:
+    """The first run's output in time order, with each column's rounding and its noise from run to run."""
+
+    def __init__(self, output: Output) -> None:
+        ordered = sorted_by_key(output.keys.with_row_index("row"))
+        rows = ordered["row"].to_numpy()
+        self._written, self._rows = output.keys, rows
+        self.keys, self.values, self.step = ordered.select(KEYS), output.values[rows], output.step[rows]
+        self.entity = codes(self.keys["entity"])
+        self._by_entity = stable_order(self.entity)
+        self._columns = {column.name: _numbers(column) for column in self.values}
+        self._size = {name: _usual_size(x) if _is_number(self.values[name]) else 0 for name, x in self._columns.items()}
+        self.noise = dict.fromkeys([*self._columns, ROWS], 0.0)
+
+    def is_random(self, name: str) -> bool:
+        return self.noise[name] > _ROUNDING_WHEN_SHORTER * self._size.get(name, 0)
+
+    def learn_noise(self, again: Output) -> None:
+        """Take in another run on the same data."""
+        rows, present = self._aligned(again)
+        if not present.all():
+            self.noise[ROWS] = np.inf
+        for name in self._columns.keys() & set(again.values.columns):
+            distance = _distance(self._columns[name][present], _numbers(again.values[name])[rows[present]])
+            self.noise[name] = max(self.noise[name], float(distance.max(initial=0)))
+
+    def moves(self, other: Output, cut: int, shorter: bool) -> tuple[dict[str, Move], bool]:
+        """The columns that differ at or before step `cut`, and whether any merely went blank there.
+
+        When the data is `shorter`, rows and values that vanish prove nothing: honest code drops the rows whose
+        labels are unknown.
+        """
+        end = int(np.searchsorted(self.step, cut, side="right"))
+        rows, present = (array[:end] for array in self._aligned(other))
+        moves, blanked = {}, False
+        if not shorter and not present.all() and not self.is_random(ROWS):
+            moves[ROWS] = self._move(np.flatnonzero(~present), None)
+        at = np.flatnonzero(present)
+        for name in self._columns.keys() & set(other.values.columns):
+            before, after = self._columns[name][at], _numbers(other.values[name])[rows[at]]
+            unequal = np.flatnonzero(before != after)
+            where, before, after = at[unequal], before[unequal], after[unequal]
+            rounding = _ROUNDING_WHEN_SHORTER if shorter else _ROUNDING
+            allowed = _TIMES_THE_NOISE * self.noise[name] + rounding * self._size[name]
+            moved = _distance(before, after) > allowed
+            if shorter:
+                blanked |= bool((moved & np.isnan(after)).any())
+                moved &= ~np.isnan(after)
+            if moved.any() and not (shorter and self._is_redrawn(name, where[moved], after[moved], end)):
+                moves[name] = self._move(where[moved], other.values[name][int(rows[where[moved][0]])])
+        return moves, blanked
+
+    def equals(self, other: Output) -> bool:
+        return other.keys.equals(self._written) and other.values[self._rows].equals(self.values)
+
+    def telling_steps(self, name: str) -> list[int]:
+        """Where a rare leak would show. A column's first value and first change mark a model's first fit, and the
+        start of its longest flat stretch marks a filled gap or a period's close spread over the period."""
+        values, order = self._columns[name][self._by_entity], self._by_entity
+        if np.isnan(values).all():
+            return []
+        step, follows = self.step[order], np.append(False, np.diff(self.entity[order]) == 0)
+        repeats = follows & (values == np.roll(values, 1))
+        changes = follows & ~repeats & ~np.isnan(values + np.roll(values, 1))
+        first = int(step[~np.isnan(values)].min())
+        steps = [first] if first else []
+        if changes.any() and step[changes].min() > first + 1:
+            steps.append(int(step[changes].min()))
+        starts = np.flatnonzero(~repeats)
+        lengths = np.diff(starts, append=len(values))
+        inner = lengths * np.append(follows[starts[1:]], False)  # A stretch that lasts to the end has no later value.
+        return [*steps, int(step[starts[inner.argmax()]])] if inner.max() > 1 else steps
+
+    def _aligned(self, other: Output) -> tuple[Ints, Mask]:
+        """For each of our rows, the other output's row with the same key, and whether there is one."""
+        if other.keys.equals(self._written):
+            return self._rows, np.ones(len(self._rows), dtype=bool)
+        theirs = other.keys.with_row_index("row").unique(KEYS, keep="first")
+        rows = self.keys.join(theirs, on=KEYS, how="left", maintain_order="left")["row"]
+        return rows.fill_null(0).to_numpy(), rows.is_not_null().to_numpy()
+
+    def _move(self, rows: Ints, changed_to: Any) -> Move:
+        return Move(int(rows[0]), int(self.step[rows[0]]), changed_to)
+
+    def _is_redrawn(self, name: str, rows: Ints, after: Floats, end: int) -> bool:
+        """Seeded noise is dealt to other rows when there are fewer. Unlike a row count or a share of the sample,
+        the change is then unrelated from one row to the next, and is no mere rescaling."""
+        values, change = self._columns[name], np.zeros(len(self.step))
+        change[rows] = after - values[rows]
+        order = self._by_entity[self._by_entity < end]
+        order = order[np.isin(self.entity[order], self.entity[rows]) & np.isfinite((change + values)[order])]
+        change, values = change[order], values[order]
+        if len(rows) < max(5, len(order) / 4) or not (len(order) > 1 and change.std() and values.std()):
+            return False
+        follows = np.diff(self.entity[order]) == 0
+        rough = np.square(np.diff(change)[follows]).sum() > np.square(change).sum()
+        return bool(rough and abs(np.corrcoef(change, values)[0, 1]) < 0.97)
+
+
+def _usual_size(values: Floats) -> float:
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    # The upper quartile, because one huge value must not hide changes in the rest.
+    return float(np.quantile(sizes[:: 1 + len(sizes) // 10_000], 0.75)) if sizes.size else 0.0
+
+
+def _distance(first: Floats, second: Floats) -> Floats:
+    """How far apart two values are beyond their own rounding; infinite if just one is blank."""
+    same = (first == second) | (np.isnan(first) & np.isnan(second))
+    with np.errstate(invalid="ignore", over="ignore"):
+        apart = np.abs(first - second) - 1e-12 * np.abs(first)
+    return np.where(same, 0, np.where(np.isnan(apart), np.inf, apart))
