@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from outsample.analysis.errors.breakdown import breakdown
+from outsample.analysis.errors.breakdown import breakdown, loss_tables
 from outsample.analysis.errors.concentration import concentration
 from outsample.analysis.errors.context import context_correlations
 from outsample.analysis.errors.decisive import decisive_rows
@@ -13,8 +13,19 @@ from outsample.analysis.errors.worst import worst_rows
 from outsample.analysis.scored import Scored
 from outsample.core.evaluation import Evaluation
 
-# Findings of equal rank keep this order: what can be acted on comes first.
-_PARTS = (decisive_rows, slices, context_correlations, breakdown, concentration, direction, worst_rows, outcome_slices)
+# Findings of equal rank keep this order: what can be acted on comes first. The largest tables come last, so
+# that they are not held in memory while the other parts work.
+_PARTS = (
+    decisive_rows,
+    slices,
+    context_correlations,
+    breakdown,
+    concentration,
+    direction,
+    worst_rows,
+    outcome_slices,
+    loss_tables,
+)
 
 
 def diagnose(scored: Scored, seed: int) -> Evaluation:

@@ -8,7 +8,7 @@ import polars as pl
 from outsample.analysis.errors.contrast import LEVEL, Against, Contrast
 from outsample.analysis.errors.cross_sections import cross_sections
 from outsample.analysis.errors.groups import Groups
-from outsample.analysis.errors.rows import Errors, table
+from outsample.analysis.errors.rows import Errors, largest, table
 from outsample.analysis.overview import evenly
 from outsample.core.arrays import Floats
 from outsample.core.evaluation import Evaluation
@@ -29,9 +29,13 @@ _WILD_ROW = 50
 Shuffled = list[dict[str, Floats]]
 
 
+def loss_tables(errors: Errors) -> Evaluation:
+    return Evaluation({f"by_{by}": Groups(errors, by).by_model() for by in ("entity", "time")})
+
+
 def breakdown(errors: Errors) -> Evaluation:
     entities, times = Groups(errors, "entity"), Groups(errors, "time")
-    evaluation = Evaluation({"by_entity": entities.by_model(), "by_time": times.by_model()})
+    evaluation = Evaluation()
     worthwhile = [(entities, errors.size >= _MIN_ROWS_PER_ENTITY * len(entities.keys)), (times, errors.panel)]
     described = [groups for groups, enough in worthwhile if enough and len(groups.keys) > 1 and errors.describable]
     for groups, shuffled in zip(described, _shuffled(errors, described), strict=True):
@@ -137,9 +141,10 @@ def _worst_time(times: Groups, shuffled: Shuffled) -> list[Finding]:
     opening = f"The worst time, {times.keys[time]}, holds {percent(loss / errors.total)} of the loss"
     if cause == "one row" and top > _WILD_ROW * errors.total / errors.size:
         first = errors.scored.starts[time]
-        entity = errors.column("entity", first + errors.loss[first : first + times.rows[time]].argmax(keepdims=True))[0]
+        entity = errors.column("entity", first + largest(errors.loss[first : first + times.rows[time]], 1))[0]
         text = (
-            f"{opening}, but it is one row and not the market: entity {entity} is {number(top)} of its {number(loss)}."
+            f"{opening}, but it is one row and not the market: "
+            f"entity {entity} accounts for {number(top)} of its summed loss of {number(loss)}."
         )
     elif cause in ("most rows", "some rows") and loss > _BEYOND_SHUFFLED * by_chance:
         extent = "the whole market" if cause == "most rows" else "part of the market"

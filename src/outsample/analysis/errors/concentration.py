@@ -45,8 +45,7 @@ def _chance_losses(errors: Errors) -> Floats:
         # Small relative errors are squared by RMSPE and QLIKE alike; a user's function may refuse invented rows.
         losses = np.square(noise)
     else:
-        quantile = float(metric.name.partition(":")[2] or 0.5)
-        losses = metric.loss(noise, np.full(_CHANCE_ROWS, NormalDist().inv_cdf(quantile)))
+        losses = metric.loss(noise, np.full(_CHANCE_ROWS, NormalDist().inv_cdf(errors.quantile)))
     if errors.scored.weight is not None:
         losses = losses * errors.scored.weight[rows]
     return losses if metric.domain == "probability" else losses * (errors.total / errors.size / losses.mean())

@@ -20,6 +20,7 @@ class Cut:
     level: NDArray[np.uint8]
     holds: Mask
     texts: list[str]
+    is_forecast: bool
 
 
 def cut(column: Column, excess: list[Floats]) -> Cut | None:
@@ -34,7 +35,7 @@ def cut(column: Column, excess: list[Floats]) -> Cut | None:
         holds = np.pad(holds, (0, 1))
         holds[-1, -1] = True
         texts.append(f"{column.name} is blank")
-    return Cut(level, holds, texts)
+    return Cut(level, holds, texts, column.is_forecast)
 
 
 def _numbers(column: Column, seen: Floats) -> tuple[NDArray[np.uint8], Mask, list[str]]:

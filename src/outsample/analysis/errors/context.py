@@ -10,13 +10,14 @@ from outsample.analysis.errors.contrast import LEVEL, Periods
 from outsample.analysis.errors.known import Column, context_columns
 from outsample.analysis.errors.rows import Errors, largest
 from outsample.analysis.resampling import MIN_BATCHES, studentized
-from outsample.core.arrays import Floats
+from outsample.core.arrays import Floats, Ints
 from outsample.core.evaluation import Evaluation
 from outsample.core.notes import Finding
 from outsample.core.words import p_value
 
 _SAMPLE, _MIN_ROWS, _LABELS = 50_000, 20, 8
-_NOTABLE = 0.05
+_NOTABLE, _ONE_WILD_ROW_IN = 0.05, 500
+_ROUNDING = 1e-9
 _SCHEMA = {
     "column": pl.String,
     "with": pl.String,
@@ -28,20 +29,19 @@ _SCHEMA = {
 
 
 def context_correlations(errors: Errors) -> Evaluation:
-    """Spearman's correlation. `chance` is two standard errors; `p_value` allows for the number of columns."""
+    """Each column is taken by rank. `chance` is two standard errors; `p_value` allows for the number of columns."""
     if not (errors.describable and errors.scored.source.context):
         return Evaluation()
     rows = errors.draw(_SAMPLE)
-    actual, periods = errors.actual[rows], Periods(errors, rows)
+    periods = Periods(errors, rows)
     outcomes = {
-        "actual": actual,
-        "error": errors.forecast[rows] - actual,
-        "baseline error": errors.baseline[rows] - actual,
-        "loss": errors.loss[rows],
+        "actual": _ranks(errors.actual[rows]),
+        "error": _overshoot(errors, errors.forecast, rows),
+        "baseline error": _overshoot(errors, errors.baseline, rows),
+        "loss": _ranks(errors.loss[rows]),
     }
-    ranks = {name: _ranks(values) for name, values in outcomes.items()}
     columns = (numeric for column in context_columns(errors, rows) for numeric in _as_numbers(column))
-    found = [record for column in columns for record in _correlate(column, ranks, periods)]
+    found = [record for column in columns for record in _correlate(column, outcomes, periods)]
     if not found:
         return Evaluation()
     tried = len({record[0] for record in found})
@@ -51,7 +51,30 @@ def context_correlations(errors: Errors) -> Evaluation:
 
 
 def _ranks(values: Floats) -> Floats:
-    return pl.Series(values).rank().to_numpy()
+    """From 1, ties sharing their mean."""
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (np.cumsum(counts) - (counts - 1) / 2)[position]
+
+
+def _overshoot(errors: Errors, forecasts: Floats, rows: Ints) -> Floats:
+    """The signed error as the metric feels it, which for an ideal forecast averages zero whatever the context.
+
+    Plain or ranked errors would not do: those of an ideal probability or quantile follow the columns it uses.
+    """
+    metric, actual, forecast = errors.metric, errors.actual[rows], forecasts[rows]
+    if metric.domain == "nonzero":
+        error = (forecast - actual) * np.abs(forecast) / np.square(actual)
+    elif metric.domain == "positive":
+        error = 1 - actual / forecast
+    elif metric.name.startswith(("mae", "wmae", "pinball")):
+        error = (1 + np.sign(forecast - actual)) / 2 - errors.quantile
+    else:
+        error = forecast - actual
+    if errors.scored.weight is not None:
+        error *= errors.scored.weight[rows]
+    tail = 1 + len(rows) // _ONE_WILD_ROW_IN
+    error = np.clip(error, *np.sort(error)[[tail, -1 - tail]])
+    return error / (np.abs(error).max() or 1)
 
 
 def _as_numbers(column: Column) -> Iterator[Column]:
@@ -70,11 +93,12 @@ def _correlate(column: Column, outcomes: dict[str, Floats], periods: Periods) ->
     if (size := int(present.sum())) < _MIN_ROWS:
         return
     own, products = _ranks(column.values[present]) - (size + 1) / 2, np.zeros(len(present))
-    for name, ranks in outcomes.items():
-        other = (ranks if size == len(present) else _ranks(ranks[present])) - (size + 1) / 2
-        if not (norm := np.sqrt((own @ own) * (other @ other))):
+    for name, values in outcomes.items():
+        other = values[present]
+        if not (own.any() and np.ptp(other) > _ROUNDING):
             continue
-        products[present] = own * other / norm
+        other -= other.mean()
+        products[present] = own * other / np.sqrt((own @ own) * (other @ other))
         sums, chance, p = periods.sums(products), None, None
         if len(sums) >= MIN_BATCHES:
             t, spread = studentized(sums)
@@ -92,7 +116,7 @@ def _findings(frame: pl.DataFrame) -> list[Finding]:
             baseline = f"; {beside[name]:+.2f} for the baseline" if name in beside else ""
             text = (
                 f"The errors follow {name}, which was known in advance: forecasts run "
-                f"{'higher' if correlation > 0 else 'lower'} against the actual as it rises (rank correlation "
+                f"{'higher' if correlation > 0 else 'lower'} against the actual as it rises (correlation "
                 f"{correlation:+.2f}, p {p_value(p)}{baseline}). The model may be able to make better use of it."
             )
             return [Finding("context", text)]

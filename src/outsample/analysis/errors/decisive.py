@@ -14,9 +14,10 @@ from outsample.core.notes import Finding
 from outsample.core.words import count, number
 
 _HANDFUL, _MIN_ROWS, _RIVALS, _BASELINES = 10, 8, 8, 4
-# In standard errors of the other rows. Any row tips a near tie, so the handful must also be out of the ordinary.
-_OUTLYING, _TIED = 3, 2
-_LEAD_LEFT = 0.25
+# Any row tips a near tie, so the handful must also be out of the ordinary: together in standard errors of the sum
+# of the other rows, and on average in standard deviations of one row.
+_OUTLYING, _OUTSIZED = 3, 8
+_LEAD_LEFT, _LARGE_SWING = 0.25, 0.02
 
 
 @dataclass(frozen=True)
@@ -73,16 +74,21 @@ class _Ranking:
         # Summed from the small end, since one row may outweigh all the others by many powers of ten.
         left = gains.sum() + _after_each(top)
         error = np.sqrt(np.maximum(gains @ gains + _after_each(top * top) - left * left / len(gains), 0))
-        gone = left <= np.minimum(_TIED * error, _LEAD_LEFT * lead) if behind in self.scored.baselines else left < 0
-        decides = gone & (np.cumsum(top) > _OUTLYING * error)
+        gone = left <= min(_luck(gains), _LEAD_LEFT * lead) if behind in self.scored.baselines else left < 0
+        ordinary = np.maximum(_OUTLYING, _OUTSIZED * np.arange(1, len(top) + 1) / np.sqrt(len(gains))) * error
+        decides = gone & (np.cumsum(top) > ordinary)
         if not decides.any():
             return None
         rows = rows[: decides.argmax() + 1]
-        if ahead in self.scored.baselines:
-            score = self.score_without(behind, rows)
-            if any(self.score_without(other, rows) <= score for other in self.scored.baselines):
-                return None
-        return _Upset(ahead, behind, rows)
+        upset = _Upset(ahead, behind, rows)
+        return upset if behind in self.scored.baselines or self._wins(upset, top[: len(rows)].sum()) else None
+
+    def _wins(self, upset: _Upset, swing: float) -> bool:
+        """A swap among candidates is news only if it is large, and the new leader beats doing nothing."""
+        if upset.ahead in self.scored.candidates and swing < _LARGE_SWING * self.totals[upset.behind]:
+            return False
+        score = self.score_without(upset.behind, upset.rows)
+        return all(score < self.score_without(baseline, upset.rows) for baseline in self.scored.baselines)
 
     def score_without(self, model: str, rows: Ints) -> float:
         kept = (np.delete(values, rows).sum() for values in (self.loss(model), self.errors.denominator))
@@ -123,6 +129,12 @@ class _Ranking:
             f"{opening}, {change}: {errors.metric.label} {number(after[first])} against {number(after[second])}, "
             f"where all rows give {number(before[first])} against {number(before[second])}."
         )
+
+
+def _luck(gains: Floats) -> float:
+    """Two standard errors of the sum in a tie, judged by the losing rows: further wild gains must not widen it."""
+    losing = np.minimum(gains, 0)
+    return float(2 * np.sqrt(2 * losing @ losing))
 
 
 def _after_each(values: Floats) -> Floats:

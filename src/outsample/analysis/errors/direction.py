@@ -23,7 +23,7 @@ def direction(errors: Errors) -> Evaluation:
     if len(sizes := _by_size(errors)) > 1:
         tables["by_actual"] = sizes
     # Probabilities and quantiles are lopsided by design.
-    by_design = errors.metric.domain == "probability" or errors.metric.name.startswith("pinball:")
+    by_design = errors.metric.domain == "probability" or errors.quantile != 0.5
     return Evaluation(tables, [] if by_design else _findings(errors, model, baseline))
 
 
@@ -48,7 +48,8 @@ def _by_size(errors: Errors) -> pl.DataFrame:
     """Tenths of the rows by their actual; equal values stay together."""
     ascending = np.sort(errors.actual[errors.sample])
     size = np.zeros(errors.size, dtype=np.uint8)
-    for edge in np.unique(ascending[np.arange(1, _BINS) * len(ascending) // _BINS - 1]):
+    distinct = np.unique(ascending)
+    for edge in distinct if len(distinct) <= _BINS else ascending[np.arange(1, _BINS) * len(ascending) // _BINS - 1]:
         size += errors.actual > edge
     index = size.astype(np.intp)
     filled = np.flatnonzero(rows := np.bincount(index))

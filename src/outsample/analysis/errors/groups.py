@@ -25,7 +25,7 @@ class Groups:
         self.denominator = self.rows if scored.weight is None else self.sum(errors.denominator)
         self.loss, self.baseline_loss = self.sum(errors.loss), self.sum(errors.baseline_loss)
 
-    def sum(self, values: Floats) -> Floats:
+    def sum(self, values: Floats) -> np.ndarray:
         return self.errors.scored.sum_by_time(values) if self.by == "time" else np.bincount(self.index, values)
 
     def by_model(self) -> pl.DataFrame:

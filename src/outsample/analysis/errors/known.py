@@ -1,7 +1,7 @@
 """The columns that slices are cut from, on some of the scored rows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ class Column:
     name: str
     values: Floats
     labels: Sequence[str] | pl.Series | None = None
+    is_forecast: bool = False
 
 
 def context_columns(errors: Errors, rows: Ints) -> Iterator[Column]:
@@ -44,13 +45,13 @@ def known_columns(errors: Errors, rows: Ints) -> Iterator[Column]:
     yield Column("entity", scored.entity[rows].astype(np.float64), scored.entities)
     yield from _calendar(errors.column("time", rows))
     forecasts = {"forecast": errors.forecast, "baseline forecast": errors.baseline}
-    yield from (Column(name, values[rows]) for name, values in forecasts.items())
+    yield from (Column(name, values[rows], is_forecast=True) for name, values in forecasts.items())
     if errors.panel:
         for name in scored.source.context:
             if scored.source.frame[name].dtype.is_numeric():
                 yield from _across_entities(errors, name, _finite(scored.numbers(name)), rows)
         for name, values in forecasts.items():
-            yield from _across_entities(errors, name, values, rows)
+            yield from (replace(column, is_forecast=True) for column in _across_entities(errors, name, values, rows))
 
 
 def outcome_columns(errors: Errors, rows: Ints) -> Iterator[Column]:

@@ -24,6 +24,8 @@ class Errors:
         self.size, self.total, self.baseline_total = len(self.loss), self.loss.sum(), self.baseline_loss.sum()
         self.score = float(self.metric.finish(self.total, self.denominator.sum()))
         self.skill = float(self.metric.skill(self.total, self.baseline_total))
+        name, _, level = self.metric.name.partition(":")
+        self.quantile = float(level) if name == "pinball" and level else 0.5
         self.describable = self.size >= _MIN_ROWS and self.total > 0
         self.panel = self.size >= _MIN_CROSS_SECTION * len(scored.starts)
 
@@ -51,7 +53,7 @@ class Errors:
         time, entity = (self.column(name, np.array([row]))[0] for name in ("time", "entity"))
         return f"entity {entity} at time {time}" if len(self.scored.entities) > 1 else f"time {time}"
 
-    def scores(self, loss: Floats, baseline_loss: Floats, denominator: Floats) -> dict[str, Floats]:
+    def scores(self, loss: np.ndarray, baseline_loss: np.ndarray, denominator: np.ndarray) -> dict[str, Floats]:
         """`score`, `baseline_score` and `skill` for groups of rows, from their sums."""
         return {
             "score": self.metric.finish(loss, denominator),

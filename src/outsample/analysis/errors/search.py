@@ -5,7 +5,7 @@ Rows are counted once per pair of columns, level by level; every rule's sums fol
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _MIN_ROWS, _MIN_SHARE, _MAX_SHARE = 15, 0.001, 0.75
 _MIN_STRENGTH = 2.5
 # A second condition must raise the strength by this factor and then by this many standard errors.
 _GAIN, _MARGIN = 1.05, 0.75
+# Whatever spoils a forecast also shows in its values, so a rule on them goes first only if it is much stronger.
+_SYMPTOM = 0.6
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Rule:
 
 def search(cuts: Sequence[Cut], contrasts: Sequence[Contrast]) -> list[list[Rule]]:
     """Per contrast, the strongest rules on its rows, best first, and at most one for each pair of columns."""
-    weights = [None, *(contrast.excess / (contrast.excess.std() or 1) for contrast in contrasts)]
+    weights = [None, *map(_steadied, contrasts)]
     size = len(contrasts[0].excess)
     margins = [np.array([np.bincount(cut.level[:size], w, cut.holds.shape[1]) for w in weights]) for cut in cuts]
     if len(cuts) > _PAIRED_COLUMNS:
@@ -46,17 +48,22 @@ def search(cuts: Sequence[Cut], contrasts: Sequence[Contrast]) -> list[list[Rule
         kept = np.sort(largest(np.array(alone), _PAIRED_COLUMNS))
         cuts, margins = [cuts[i] for i in kept], [margins[i] for i in kept]
     conditions = [(cut, position) for cut in cuts for position in range(len(cut.texts))]
-    edges = np.cumsum([0, *(len(cut.texts) for cut in cuts)])
     strengths = _strengths(_sums(cuts, margins, weights, size), contrasts)
     return [
-        [Rule(tuple(conditions[i] for i in sorted(pair))) for pair in _leads(strength, edges)] for strength in strengths
+        [Rule(tuple(conditions[i] for i in sorted(pair))) for pair in _leads(strength, cuts)] for strength in strengths
     ]
 
 
-def _sums(cuts: Sequence[Cut], margins: Sequence[Floats], weights: Sequence[Floats | None], size: int) -> Floats:
+def _steadied(contrast: Contrast) -> Floats:
+    """The signed root of the excess. On the raw scale, the worst corner of a bad slice would outrank the whole."""
+    root = np.sign(contrast.excess) * np.sqrt(np.abs(contrast.excess))
+    return (root - contrast.centred * root.mean()) / (root.std() or 1)
+
+
+def _sums(cuts: Sequence[Cut], margins: Sequence[np.ndarray], weights: Sequence[Floats | None], size: int) -> Floats:
     """Per weight, condition by condition: the sum over the rows where both hold."""
     edges = np.cumsum([0, *(cut.holds.shape[1] for cut in cuts)]).tolist()
-    spans = [slice(begin, end) for begin, end in zip(edges, edges[1:], strict=False)]
+    spans = [slice(begin, end) for begin, end in pairwise(edges)]
     levels = [cut.level[:size].astype(np.intp) for cut in cuts]
     joint = np.zeros((len(weights), edges[-1], edges[-1]), dtype=np.float32)
     for first, second in combinations(range(len(cuts)), 2):
@@ -85,15 +92,17 @@ def _strengths(sums: Floats, contrasts: Sequence[Contrast]) -> Floats:
     return strengths
 
 
-def _leads(strength: Floats, edges: np.ndarray) -> list[set[int]]:
+def _leads(strength: Floats, cuts: Sequence[Cut]) -> list[set[int]]:
     """The positions of the conditions of each lead."""
+    edges = np.cumsum([0, *(len(cut.texts) for cut in cuts)])
     alone = strength.diagonal().copy()
     needed = np.maximum(alone, 0) * _GAIN + _MARGIN
     strength = strength * (strength > np.maximum(needed[:, None], needed))
-    np.fill_diagonal(strength, alone)
+    np.fill_diagonal(strength, alone * 1.001)  # Of two ways to say the same, the shorter wins.
     best = np.triu(np.maximum.reduceat(np.maximum.reduceat(strength, edges[:-1], axis=1), edges[:-1]))
-    leads = []
-    for first, second in zip(*np.divmod(largest(best.ravel(), _LEADS), len(best)), strict=True):
+    credit = np.array([_SYMPTOM if cut.is_forecast else 1 for cut in cuts])
+    order, leads = largest((best * np.minimum(credit[:, None], credit)).ravel(), _LEADS), []
+    for first, second in zip(*np.divmod(order, len(best)), strict=True):
         if best[first, second] >= _MIN_STRENGTH:
             block = strength[edges[first] : edges[first + 1], edges[second] : edges[second + 1]]
             down, across = divmod(int(block.argmax()), block.shape[1])

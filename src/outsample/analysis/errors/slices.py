@@ -127,19 +127,24 @@ def _findings(errors: Errors, found: Sequence[_Slice], frame: pl.DataFrame) -> l
         if any(one.against == other.against or 2 * (one.inside & other.inside).sum() > row["rows"] for other in told):
             continue
         told.append(one)
-        findings.append(Finding("slice", _sentence(errors, row)))
+        findings.append(_finding(errors, row))
     return findings
 
 
-def _sentence(errors: Errors, row: dict) -> str:
-    label, score, overall = errors.metric.label, number(row["score"]), number(row["overall_score"])
-    skill = f"skill {percent(row['skill'], signed=True)} against {percent(row['overall_skill'], signed=True)} overall"
-    what = (
-        f"loses to the baseline: {label} {score} against {number(row['baseline_score'])}, {skill}"
-        if row["worse_than"] == "baseline"
-        else f"does worse than usual: {label} {score} against {overall} overall, with {skill}"
+def _finding(errors: Errors, row: dict) -> Finding:
+    skill, usual_skill = row["skill"], row["overall_skill"]
+    score = f"{errors.metric.label} {number(row['score'])}"
+    skills = f"skill {percent(skill, signed=True)} against {percent(usual_skill, signed=True)}"
+    usual = f"{score} against {number(row['overall_score'])} on all rows"
+    merely_hard = row["worse_than"] == "usual" and None not in (skill, usual_skill) and skill >= usual_skill
+    if row["worse_than"] == "baseline":
+        what = f"the model loses to the baseline: {score} against {number(row['baseline_score'])}, {skills} on all rows"
+    elif merely_hard:
+        what = f"the model does worse than usual ({usual}), but so does the baseline ({skills})"
+    else:
+        what = f"the model does worse than usual: {usual}, {skills}"
+    text = (
+        f"Where {row['rule']} ({percent(row['row_share'])} of rows), {what}. The rule was found on half of the times; "
+        f"these figures come from the other half (p {p_value(row['p_value'])})."
     )
-    return (
-        f"Where {row['rule']} ({percent(row['row_share'])} of rows), the model {what}. The rule was found on half of "
-        f"the times; these figures confirm it on the other half (p {p_value(row['p_value'])})."
-    )
+    return Finding("slice", text, 3 if merely_hard else 2)

@@ -19,8 +19,8 @@ def fixed(spec: str) -> Callable[[float | None], str]:
 
 def keys(view: View) -> dict[str, Any]:
     """The columns that name a row; a lone series needs no entity."""
-    by_entity = view.tables["by_entity"]["key"]
-    return {"time": "Time", "entity": "Entity"} if (by_entity != by_entity[0]).any() else {"time": "Time"}
+    several = view.tables["by_entity"]["key"].n_unique() > 1
+    return {"time": ("Time", str)} | ({"entity": ("Entity", str)} if several else {})
 
 
 def slice_grid(view: View, title: str, slices: pl.DataFrame) -> Grid:

@@ -40,9 +40,9 @@ def _correlations(context: pl.DataFrame, name: str) -> Chart:
         baseline = context.filter(pl.col("with") == "baseline error", pl.col("column").is_in(labels.to_list()))
         traces.append(points(baseline["correlation"], baseline["column"], "Baseline", BASELINE, 8))
     return Chart(
-        f"Context columns by correlation with the {'error (forecast minus actual)' if of_error else 'actual'}",
+        f"Context columns by correlation with the {name}",
         traces,
-        "Rank correlation",
+        "Correlation (above zero: too high as the column rises)" if of_error else "Rank correlation",
         "",
         yaxis={"autorange": "reversed", "type": "category"},
         height=130 + 26 * len(rows),

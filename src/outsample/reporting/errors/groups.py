@@ -10,6 +10,7 @@ from outsample.reporting.errors.columns import PERCENT_AXIS, SIGNED, fixed
 from outsample.reporting.sections import Grid, Section, View, grid
 
 _NAMED, _LISTED = 30, 12
+_LOSS_AXIS = {"overlaying": "y", "side": "right", "tickmode": "auto", "showgrid": False, "automargin": True}
 _SERIES = {"actual": ("Actual", ACTUAL), "forecast": ("Best model", MODEL), "baseline": ("Baseline", BASELINE)}
 
 
@@ -81,11 +82,11 @@ def _scale(ascending: list[float]) -> dict[str, Any]:
     """Logarithmic where the largest value would flatten the rest."""
     if not 0 < 5 * ascending[0] < ascending[-1]:
         return {}
-    return {"type": "log", "dtick": "D2" if ascending[-1] < 300 * ascending[0] else 1}
+    return {"type": "log", "tickformat": "~g", "dtick": "D2" if ascending[-1] < 300 * ascending[0] else 1}
 
 
 def _extremes(view: View, by: str) -> Grid:
-    columns: dict = {"key": by.capitalize(), "score": view.metric, "baseline_score": "Baseline"}
+    columns: dict = {"key": (by.capitalize(), str), "score": view.metric, "baseline_score": "Baseline"}
     columns |= {"skill": ("Skill", SIGNED), "loss_share": ("Share of loss", percent)}
     rows, title = view.tables[f"{by}_profile"], "From hardest to easiest"
     if len(rows) <= _LISTED:
@@ -116,7 +117,7 @@ def _cross_section(view: View, end: str) -> Chart:
         return {"label": label, "method": "update", "args": [shown, {"yaxis.title.text": axis}]}
 
     buttons = [button("Raw", True, "Value"), button("Standardised", False, "Standard deviations from the mean")]
-    place = {"x": 0.02, "xanchor": "left", "y": 1, "yanchor": "top"}
+    place = {"x": 0, "xanchor": "left", "y": 1.02, "yanchor": "bottom"}
     return Chart(
         f"The {end} time, {rows['time'][0]}, entity by entity",
         raw + standardised,
@@ -124,7 +125,9 @@ def _cross_section(view: View, end: str) -> Chart:
         "Value",
         xaxis={"type": "category", "showgrid": False, "showticklabels": len(rows) <= _NAMED},
         layout={
-            "yaxis2": {"overlaying": "y", "side": "right", "showgrid": False, "zeroline": False, "automargin": True},
+            "yaxis2": _LOSS_AXIS,
+            "legend": {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"},
             "updatemenus": [{"type": "buttons", "direction": "right", "buttons": buttons, **place}],
         },
+        height=400,
     )

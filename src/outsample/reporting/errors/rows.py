@@ -74,9 +74,9 @@ def _concentration(held: pl.DataFrame, chance: str) -> Chart:
 
 def _distribution(bins: pl.DataFrame, chance: str) -> Chart:
     return Chart(
-        "How large row losses are (the first point includes all smaller ones)",
+        "How large the losses of single rows are",
         _lines(bins["loss_to"], bins, chance),
-        "Loss of a row (log scale)",
+        "Loss, on a log scale; the first point holds all smaller",
         "Share of rows",
         xaxis={"type": "log", "exponentformat": "e"},
         yaxis=PERCENT_AXIS,
