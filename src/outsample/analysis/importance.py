@@ -11,13 +11,16 @@ from outsample.core.evaluation import Evaluation
 def importance(
     details: Mapping[tuple[str, str], Mapping[str, Floats]], features: Mapping[str, Sequence[str]]
 ) -> Evaluation:
-    """For each model whose `describe` gave an `importance` per feature, its mean over the folds."""
+    """For each model whose `describe` gave an `importance` per feature, its mean over the folds.
+
+    A model that adds features of its own names them all in `feature`.
+    """
     tables = [
         pl.DataFrame(
             {
                 "model": model,
                 "target": target,
-                "feature": features[model],
+                "feature": arrays["feature"][0] if "feature" in arrays else features[model],
                 "importance": arrays["importance"].mean(0),
             }
         ).sort("importance", descending=True, maintain_order=True)

@@ -97,7 +97,7 @@ class Mean(_RatioOfSums):
 
 @dataclass(eq=False)
 class Rescale(_RatioOfSums):
-    """Its one feature times the factor that minimises `metric` (rmspe or qlike) on the training rows.
+    """Its one feature times the factor that minimises `metric` (rmspe, qlike, mse or rmse) on the training rows.
 
     With no feature, the best constant. These metrics punish errors unevenly, so a baseline that is merely
     shrunk or stretched beats many models.
@@ -111,6 +111,8 @@ class Rescale(_RatioOfSums):
     def _terms(self, base: Floats, y: Floats) -> tuple[Floats, Floats]:
         if self.metric == "qlike":
             return np.where(y > 0, y / base, np.nan), np.ones(len(y))
+        if self.metric in ("mse", "rmse"):
+            return base * y, np.square(base)
         return base / y, np.square(base / y)
 
 
