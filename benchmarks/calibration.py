@@ -44,7 +44,7 @@ def rate(test, scenario, candidates, simulations, with_edge=False):
         simulate(np.random.default_rng([candidates, n]), times, candidates, edge=edge * with_edge)
         for n in range(simulations)
     )
-    return f"{100 * np.mean([test(losses, horizon, skewed, n // 100) <= 0.05 for n, losses in enumerate(draws)]):.1f}"
+    return f"{100 * np.mean([test(losses, horizon, skewed, n // 20) <= 0.05 for n, losses in enumerate(draws)]):.1f}"
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def test_diebold_mariano_and_clark_west_equal_clustered_regressions():
     y, a = frame["y"].to_numpy(), frame["a"].to_numpy()
     gain = y**2 - (y - a) ** 2
     dm, cw = (
-        sm.OLS(d, np.ones(240)).fit(cov_type="cluster", cov_kwds={"groups": np.arange(240) // 15}, use_t=True)
+        sm.OLS(d, np.ones(240)).fit(cov_type="cluster", cov_kwds={"groups": np.arange(240) // 12}, use_t=True)
         for d in (gain, gain + a**2)
     )
     assert [pair["dm_statistic"], pair["dm_p_value"]] == pytest.approx([dm.tvalues[0], dm.pvalues[0]])

@@ -34,7 +34,9 @@ class Contest:
     @cached_property
     def resampler(self) -> Resampler:
         starts = batch_starts(self.baselines[:, :1] - self.candidates, self.horizon, self.ordered)
-        return Resampler(starts, self.seed, self.skewed)
+        # Outcomes near a batch's edge overlap with the next batch's. For rolling sums, this is how much.
+        unseen = (self.horizon - 1 / self.horizon) * len(starts) / (3 * len(self.candidates)) if self.ordered else 0
+        return Resampler(starts, self.seed, self.skewed, unseen)
 
     def gains(self, baseline: int) -> Floats:
         """Batch by candidate: the loss saved against the baseline of that rank (or the last there is)."""

@@ -22,14 +22,13 @@ def times_needed(horizon: int) -> int:
 def batch_starts(differences: Floats, horizon: int, ordered: bool = True) -> Ints:
     """Cut the times (rows) into batches that are close to independent.
 
-    A batch spans four to six horizons, and doubles while neighbouring batches stay correlated. Unordered
+    A batch spans at least four horizons, and doubles while neighbouring batches stay correlated. Unordered
     ids are independent already, and are batched only to save work.
     """
     times = len(differences)
     length = 1
     if ordered:
-        overlap = max(4 * horizon, min(6 * horizon, times // 16)) if horizon > 1 else 1
-        length = max(overlap, int(times ** (1 / 3) / 2))
+        length = max(4 * horizon if horizon > 1 else 1, int(times ** (1 / 3) / 2))
     count = max(1, min(times // length, _MAX_BATCHES))
     while True:
         starts = np.arange(count) * times // count
@@ -66,12 +65,13 @@ class Resampler:
     """One matrix of draws for a run of batches. Targets with as many batches share the same matrix.
 
     The studentized bootstrap corrects for skewed losses. With few batches and losses that are not `skewed`
-    by construction, random signs do better.
+    by construction, random signs do better. `unseen` is the share of a sum's variance that lies between batches.
     """
 
     starts: Ints
     seed: int = 0
     skewed: bool = False
+    unseen: float = 0.0
 
     @property
     def flips(self) -> bool:
@@ -94,5 +94,5 @@ class Resampler:
         variance -= np.square(mean)
         np.maximum(variance, 1e-6, out=variance)
         mean /= np.sqrt(variance, out=variance)
-        mean *= np.float32(np.sqrt(len(sums) - 1))
+        mean *= np.float32(np.sqrt((len(sums) - 1) / (1 - self.unseen)))
         return mean
