@@ -54,7 +54,8 @@ def polars_ols_grid(frame):
             pl.col(f"forward_{horizon}"), x, add_intercept=True, mode="coefficients", rolling_kwargs=rolling
         ).shift(horizon)
         for step in STEPS:
-            held = pl.col(name) if step == 1 else pl.col(name).gather(pl.int_range(pl.len()) // step * step)
+            row, first = pl.int_range(pl.len()), lookback + horizon + train - 1
+            held = pl.col(name) if step == 1 else pl.col(name).gather((row - (row - first) % step).clip(0))
             forecasts[f"{name},{step}"] = held.struct[0] * x + held.struct[1]
     with warnings.catch_warnings(action="ignore"):
         result = frame.with_columns(**fits).select(**forecasts)

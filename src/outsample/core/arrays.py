@@ -21,7 +21,7 @@ def codes(values: pl.Series) -> Ints:
 
 def floats(values: pl.Series) -> Floats:
     """A column as 64-bit numbers, with NaN for blanks."""
-    return values.cast(pl.Float64).to_numpy()
+    return (values if isinstance(values.dtype, pl.Float64) else values.cast(pl.Float64)).to_numpy()
 
 
 def complete(values: Floats) -> Mask:

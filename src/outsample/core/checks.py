@@ -41,11 +41,12 @@ def sorted_by_key(frame: pl.DataFrame) -> pl.DataFrame:
 def require_finite(frame: pl.DataFrame, columns: Iterable[str]) -> None:
     """Refuse infinities, and columns that do not hold numbers."""
     for name in columns:
-        column = frame[name]
-        if not (column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null)):
-            raise InputError(f"Column {name!r} holds {column.dtype}, not numbers. Convert it or leave it out.")
-        if column.dtype.is_float() and (infinite := column.is_infinite()).any():
-            row = infinite.arg_true()[0]
+        column = frame.get_column(name)
+        if not (dtype := column.dtype).is_float():
+            if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+                raise InputError(f"Column {name!r} holds {dtype}, not numbers. Convert it or leave it out.")
+        elif (infinite := np.isinf(column.to_numpy())).any():
+            row = int(infinite.argmax())
             raise InputError(
                 f"Column {name.removeprefix('pred:')!r} is infinite ({column[row]}) in {infinite.sum():,} rows, "
                 f"first at {place(frame, row)}. Replace those values or leave the cells blank."

@@ -141,12 +141,17 @@ def _keys(table: Table, columns: Columns, actual: str, notices: list[Notice]) ->
 
 def _times(table: Table, name: str, ordered: bool) -> pl.Series:
     column = table.frame[name]
-    if not ordered or (column.dtype.is_numeric() and not table.clock(name)):
+    if not ordered or (column.dtype.is_numeric() and not _has_clock(table, name)):
         return column
     try:
         return table.times(name)
     except InputError as error:
         raise InputError(f"{error} If the times are ids with no order, add --unordered.") from error
+
+
+def _has_clock(table: Table, name: str) -> bool:
+    """Whether a number such as 20240131 is a date whose time of day is in another column."""
+    return "date" in key(name) and table.clock(name) is not None
 
 
 def _guess_forecasts(table: Table, spare: list[str], take_all: bool) -> list[str]:
