@@ -13,6 +13,7 @@ _HOMES = {
     "audit": "studies.audit",
     "demo": "studies.demo",
     "direction": "studies.direction",
+    "drill_down": "studies.drill_down",
     "evaluate": "studies.evaluate",
     "features": "studies.features",
     "inspect": "studies.inspect",

@@ -25,7 +25,7 @@ def worst_rows(errors: Errors) -> Evaluation:
         loss=errors.loss[rows],
         baseline_loss=errors.baseline_loss[rows],
         loss_share=errors.loss[rows] / errors.total,
-        **{f"{name}_percentile": _percentiles(values[rows], values[errors.sample]) for name, values in series.items()},
+        **{f"{name}_percentile": percentiles(values[rows], values[errors.sample]) for name, values in series.items()},
     )
     return Evaluation({"worst_rows": worst})
 
@@ -35,7 +35,7 @@ def _top(values: Floats) -> Ints:
     return rows[values[rows] > 0]
 
 
-def _percentiles(values: Floats, among: Floats) -> Floats:
+def percentiles(values: Floats, among: Floats) -> Floats:
     """From 0 to 100, ties counting half."""
     ascending = np.sort(among)
     return 50 * (np.searchsorted(ascending, values) + np.searchsorted(ascending, values, side="right")) / len(among)

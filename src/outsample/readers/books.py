@@ -1,0 +1,150 @@
+"""Timestamped order books and trades, cut into windows on the clock."""
+
+import os
+import re
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from outsample.core.errors import InputError, listing
+from outsample.core.notes import Notice
+from outsample.core.reading import Reading, Source
+from outsample.readers.bars import Day, between
+from outsample.readers.files import find_files, stem
+from outsample.readers.layouts import key
+from outsample.readers.lobster import is_lobster, read_lobster
+from outsample.readers.periods import DAY, Period, parse_period
+from outsample.readers.sessions import milliseconds
+from outsample.readers.tables import FILE_COLUMN, Table, about, read_table
+from outsample.readers.tapes import Books, fault_notices, has_trades, make_tape, quotes_of, trades_of
+
+_BOOK_WORD = re.compile(r"(?i)(order_?)?book\d*|quotes")
+_DATE_IN_NAME = re.compile(r"[-_ ]?(19|20)\d\d-?[01]\d-?[0-3]\d")
+_STAMPS = ("transactiontime", "transacttime", "eventtime", "tsrecv")
+_SEQUENCES = ("sequence", "updateid", "seq")
+
+
+def read_market_table(source: Any, reading: Reading = Reading()) -> tuple[Table, list[Path]]:
+    """Any table, with LOBSTER's pairs joined; and the files of trades that lie beside books, named alike."""
+    if not isinstance(source, str | os.PathLike) or str(source).lower().startswith("yahoo:"):
+        return read_table(source, reading), []
+    with about(Path(source).name):
+        paths = list(find_files(source).values())
+        if all(map(is_lobster, paths)):
+            return read_lobster(paths, Path(source).name, reading), []
+    beside = {path: path.with_name(_BOOK_WORD.sub("trades", path.name)) for path in paths}
+    trades = [other for path, other in beside.items() if other != path and other.is_file()]
+    books = [path for path in paths if path not in trades]
+    if len(books) == len(paths):
+        return read_table(source, reading), trades
+    return _read_each(books, Path(source).name, reading), trades
+
+
+def _read_each(paths: list[Path], name: str, reading: Reading) -> Table:
+    tables = [read_table(path, reading) for path in paths]
+    if any(table.frame.columns != tables[0].frame.columns for table in tables):
+        raise InputError(f"{name}: Its files have different columns. Name one, or choose with a pattern.")
+    frames = [table.frame.with_columns(pl.lit(stem(table.source.name)).alias(FILE_COLUMN)) for table in tables]
+    source = Source(name, "".join(table.source.digest for table in tables))
+    notices = [notice for table in tables for notice in table.notices]
+    return replace(tables[0], frame=pl.concat(frames, how="vertical_relaxed"), source=source, notices=notices)
+
+
+def books_from_table(
+    table: Table,
+    window: str | None = None,
+    trades: Any = None,
+    *,
+    quoted: bool = True,
+    start: Day = None,
+    end: Day = None,
+) -> Books:
+    """A table of quotes, or if not `quoted` of trades alone. `trades` is another table's source, or a list of paths."""
+    size = parse_period(window or "10m")
+    if size.length >= DAY:
+        raise InputError(f"--window is {window!r}, but a window of quotes may not span sessions. Give one under a day.")
+    notices, digest = table.notices, table.source.digest
+    with about(table.source.name):
+        rows = between(_stamped(table, quotes_of(table) if quoted else trades_of(table)), start, end, table.reading)
+        book, traded = (rows, _own_trades(table)) if quoted else (None, rows)
+    if quoted and trades is not None:
+        reading = replace(table.reading, time=None, sheet=None)
+        other = _read_each(trades, trades[0].name, reading) if isinstance(trades, list) else read_table(trades, reading)
+        with about(other.source.name):
+            traded = _matched(_stamped(other, trades_of(other)), rows)
+        notices += [*other.notices, Notice("trades", f"The trades come from {other.source.name}.")]
+        digest += other.source.digest
+    books, by_symbol = _by_symbol(book, size), _by_symbol(traded, size)
+    loaders: Any = {
+        name: partial(make_tape, name, books.get(name), by_symbol.get(name)) for name in sorted(books or by_symbol)
+    }
+    notices += fault_notices(Counter({"no-time": rows["entity"].null_count()}))
+    return Books(loaders, size, Source(table.source.name, digest), notices, rows["time"].dtype)
+
+
+def _named(table: Table, keys: tuple[str, ...]) -> str | None:
+    return next((name for wanted in keys for name in table.frame.columns if key(name) == wanted), None)
+
+
+def _stamped(table: Table, values: pl.DataFrame) -> pl.DataFrame:
+    """The values with each row's `time` and `entity`, in the exchange's own order if the file numbers its rows."""
+    time = table.find("time") or _named(table, _STAMPS)
+    if time is None:
+        raise InputError(f"No column holds times. Name one with --time: {listing(table.frame.columns)}.")
+    times = table.times(time)
+    if times.dtype == pl.Date:
+        raise InputError(f"Column {time!r} holds dates with no time of day. Name the timestamps with --time.")
+    if entity := table.find("entity"):
+        symbols = pl.lit(table.frame[entity].cast(pl.String))
+    elif FILE_COLUMN in table.frame.columns:
+        files = table.frame[FILE_COLUMN]
+        symbols = pl.lit(files.replace({name: _symbol(name) for name in files.unique()}))
+    else:
+        symbols = pl.lit(_symbol(stem(table.source.name).removeprefix("the ")))
+    rows = values.with_columns(time=times, entity=symbols)
+    sequence = _named(table, _SEQUENCES)
+    if sequence is None or not (numbers := table.frame[sequence]).dtype.is_numeric() or numbers.is_sorted():
+        return rows
+    rows = rows.with_columns(sequence=numbers)
+    rows = rows.reverse() if numbers.is_sorted(descending=True) else rows
+    return rows.sort("time", "sequence", maintain_order=True).drop("sequence")
+
+
+def _symbol(file: str) -> str:
+    """A symbol's files for different days, and for its books and its trades, share this name."""
+    return re.sub(r"(?i)trades", "", _BOOK_WORD.sub("", _DATE_IN_NAME.sub("", file))).strip("-_ ./") or "book"
+
+
+def _own_trades(table: Table) -> pl.DataFrame | None:
+    """Trades among the quotes: rows with a `trade_price`, or with Databento's action T."""
+    action, price = _named(table, ("action",)), _named(table, ("tradeprice",))
+    if not has_trades(table) or not (action or price):
+        return None
+    traded = table.frame[price].is_not_null() if price else table.frame[str(action)].cast(pl.String).is_in(["T", "t"])
+    trades = replace(table, frame=table.frame.filter(traded))
+    return _stamped(trades, trades_of(trades)) if traded.any() else None
+
+
+def _matched(trades: pl.DataFrame, book: pl.DataFrame) -> pl.DataFrame:
+    """Trades from another file, under the book's symbols."""
+    if len({getattr(rows["time"].dtype, "time_zone", None) is None for rows in (trades, book)}) > 1:
+        raise InputError("Only one of the book and the trades gives a time zone. Write their times alike.")
+    ours, theirs = (rows["entity"].drop_nulls().unique().sort().to_list() for rows in (book, trades))
+    if len(ours) == len(theirs) == 1:
+        return trades.with_columns(entity=pl.lit(ours[0]))
+    if not set(ours) & set(theirs):
+        raise InputError(f"The trades are of {listing(theirs)} and the books of {listing(ours)}. Name them alike.")
+    return trades
+
+
+def _by_symbol(rows: pl.DataFrame | None, window: Period) -> dict[str, pl.DataFrame]:
+    """Windows are cut in UTC, where no hour repeats or goes missing."""
+    if rows is None:
+        return {}
+    ticks, length = pl.col("time").dt.epoch("ns"), milliseconds(window.length) * 1_000_000
+    rows = rows.drop_nulls("entity").with_columns(window=ticks // length, second=ticks % length / 1e9).drop("time")
+    return {str(name): part for (name,), part in rows.partition_by("entity", as_dict=True, include_key=False).items()}

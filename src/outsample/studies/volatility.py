@@ -1,0 +1,172 @@
+"""The volatility study: how much will the price move in the next window?"""
+
+from dataclasses import replace
+from datetime import date, timedelta
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from outsample.analysis.drill_down import telling_rows
+from outsample.core.dataset import Dataset, Target
+from outsample.core.errors import InputError, require_count, unknown
+from outsample.core.evaluation import Evaluation
+from outsample.core.metrics import get_metric
+from outsample.core.notes import Notice
+from outsample.core.words import count
+from outsample.engine.schemes import GroupedFolds
+from outsample.feature_sets.relative import model_inputs
+from outsample.readers.books import books_from_table
+from outsample.readers.periods import DAY
+from outsample.readers.tables import read_table
+from outsample.readers.tapes import Books
+from outsample.runs.plan import Context, Judged, Plan
+from outsample.runs.study import study
+from outsample.simulate.books import simulate_books
+from outsample.studies.raw_windows import raw_tables
+from outsample.studies.volatility_models import WARM_UP, Walk, grouped_candidates, walking_candidates
+from outsample.studies.windows import Windows, measure, read_market
+
+# The power of volatility that each metric scores.
+_POWERS = {"rmspe": 1, "rmse": 1, "qlike": 2, "mse": 2}
+_TARGETS = {1: "next_volatility", 2: "next_variance"}
+_CONTEXT = ("rv", "spread", "trade_count", "volume_surge", "market_shock", "market_rv")
+_FEWEST_LABELS = 4
+
+
+@study
+def volatility(
+    path: Any,
+    context: Context,
+    *,
+    window: str | None = None,
+    metric: str | None = None,
+    min_train: int | None = None,
+    trades: Any = None,
+    values: str | None = None,
+    start: str | date | None = None,
+    end: str | date | None = None,
+) -> Plan:
+    """Forecast the next window's realized volatility from order books, price bars or realized variance.
+
+    `metric` is rmspe (the default for books) or rmse, which score volatilities, or qlike (the default otherwise)
+    or mse, which score variances. `min_train` windows pass before the first forecast. `trades` is a table of
+    trades to go with a book. `values` says that a table holds prices, variance or volatility, if its names do not.
+    """
+    if metric is not None and get_metric(metric).name not in _POWERS:
+        raise unknown("volatility metric", metric, _POWERS)
+    if min_train is not None:
+        require_count("--min-train", min_train, least=3)
+    market = read_market(path, context.reading, window=window, trades=trades, values=values, start=start, end=end)
+    windows = measure(market, window, context.pool)
+    judge = get_metric(metric or ("rmspe" if isinstance(market, Books) else "qlike"))
+    power, notices = _POWERS[judge.name], list(windows.notices)
+    name, inputs = _TARGETS[power], model_inputs(windows.frame, power)
+    shown = [column for column in _CONTEXT if column in windows.frame][:5]
+    kept = windows.frame.select("time", "entity", *(column for column in shown if column not in inputs.frame))
+    steps = [column for column in windows.facts.columns if column.startswith("step_")]
+    frame = pl.concat([kept, inputs.frame, windows.facts.select("variance", *steps)], how="horizontal")
+    panel = frame["entity"].n_unique() > 1
+    if windows.ordered:
+        frame = _with_next(frame, windows, name, power, notices)
+        walk = Walk(_history(frame, windows, name, min_train, notices), panel)
+        if walk.warms_up:
+            warm = pl.int_range(pl.len()).over("entity") >= WARM_UP - 1
+            frame = frame.with_columns(pl.when(warm).then(inputs.har[-1]))
+        scheme: Any = walk.every_window
+        candidates = walking_candidates(inputs, steps, judge.name, power, walk)
+        method = f"Regressions are refitted every window and the rest as history grows, from window {walk.history:,}."
+    else:
+        frame = _with_listed(frame, windows, name, power, context, notices)
+        scheme, candidates = GroupedFolds(5, context.seed), grouped_candidates(inputs, judge.name, panel)
+        method = (
+            "The time ids are shuffled, so this is cross-validation in five folds of whole time ids, not a walk "
+            "forward: a model may train on windows that came after those it is scored on."
+        )
+    features = [*inputs.frame.columns, *steps]
+    target = Target(name, known_at="known_at" if windows.ordered else None)
+    return Plan(
+        title=f"Volatility in {windows.source.name}",
+        method=f"The target is the realized {name.removeprefix('next_')} of the next {windows.size} window. {method}",
+        source=windows.source,
+        notices=notices,
+        dataset=Dataset(frame, features, [target], shown, windows.ordered),
+        scheme=scheme,
+        candidates=candidates,
+        metric=judge,
+        explain=partial(_explain, replace(windows, frame=windows.frame["time", "entity"]), power),
+    )
+
+
+def _with_next(frame: pl.DataFrame, windows: Windows, name: str, power: int, notices: list[Notice]) -> pl.DataFrame:
+    """Labels each window with the one that follows it, known when that one closes."""
+    followed = windows.facts["follows"].shift(-1).fill_null(False)
+    outcome = frame["variance"] if power == 2 else windows.frame["rv"]
+    if cut := int((~followed).sum()) - frame["entity"].n_unique():
+        text = f"No target for {count(cut, 'window')}: a session break, a gap or a window cut short comes next."
+        notices.append(Notice("session-breaks", text, cut))
+    return frame.with_columns(
+        pl.when(followed).then(outcome.shift(-1)).alias(name), known_at=pl.when(followed).then(pl.col("time").shift(-1))
+    )
+
+
+def _history(frame: pl.DataFrame, windows: Windows, name: str, asked: int | None, notices: list[Notice]) -> int:
+    """The number of windows before the first forecast."""
+    times = frame.filter(pl.col(name) > 0)["time"].n_unique()
+    if times < max(_FEWEST_LABELS, asked or 0):
+        needed = f"--min-train {asked} needs that many" if asked else f"the study needs {_FEWEST_LABELS}"
+        raise InputError(
+            f"{windows.source.name}: too little data. It has {count(times, 'window')} of {windows.size} followed by "
+            f"one in which the price moved, and {needed}. Give more data or a shorter --window."
+        )
+    length = windows.size.length
+    usual = 500 if length < DAY else 1000 if length == DAY else 150 if length <= timedelta(weeks=1) else 60
+    if asked or times >= 1.1 * usual:
+        return asked or usual
+    half = max(3, times // 2)
+    text = f"The data is too short to train on the usual {usual:,} windows, so forecasts start after {half:,}."
+    notices.append(Notice("short-history", text))
+    return half
+
+
+def _with_listed(
+    frame: pl.DataFrame, windows: Windows, name: str, power: int, context: Context, notices: list[Notice]
+) -> pl.DataFrame:
+    """Labels from `train.csv`, and a row for every window that `test.csv` asks about."""
+    listed = windows.raw.listed  # type: ignore[union-attr]
+    if listed is None or "target" not in listed:
+        if not context.live:
+            raise InputError(
+                f"{windows.source.name}: The time ids have no order, so the targets must come from train.csv. Give "
+                "the folder that holds it beside book_train.parquet or trade_train.parquet."
+            )
+        listed = frame["time", "entity"].clear() if listed is None else listed
+        listed = listed.with_columns(target=pl.lit(None, pl.Float64))
+    frame = frame.join(listed, on=["time", "entity"], how="full", coalesce=True)
+    empty, labelled = frame["variance"].is_null(), frame["target"].is_not_null()
+    if lost := int((empty & labelled).sum()):
+        notices.append(Notice("no-rows", f"Left out {count(lost, 'target')} with no quotes or trades.", lost))
+    if blind := int((empty & ~labelled).sum()):
+        text = f"No quotes or trades for {count(blind, 'window')} to forecast: each gets its stock's median target."
+        notices.append(Notice("no-rows", text, blind))
+    return frame.filter(~(empty & labelled)).with_columns((pl.col("target") ** power).alias(name))
+
+
+def _explain(windows: Windows, power: int, judged: Judged) -> Evaluation:
+    evaluation = Evaluation(raw_tables(windows, telling_rows(judged.focus)))
+    listed = getattr(windows.raw, "listed", None)
+    if listed is not None and "row_id" in listed:
+        best = judged.focus.best
+        forecasts = judged.focus.source.frame.select("time", "entity", target=pl.col(f"pred:{best}") ** (1 / power))
+        asked = listed.drop_nulls("row_id").drop("target")
+        submission = asked.join(forecasts, on=["time", "entity"], how="left", maintain_order="left")
+        evaluation.files["submission.csv"] = submission["row_id", "target"]
+        text = f"submission.csv holds the forecasts of {best}, fitted on all of train.csv."
+        evaluation.notices.append(Notice("submission", text, submission.height))
+    return evaluation
+
+
+def demo_data() -> Books:
+    books = books_from_table(read_table(simulate_books(stocks=4, days=16, seed=1, updates=150)))
+    notice = Notice("simulated", "These books are simulated, with predictable volatility. They say nothing of markets.")
+    return replace(books, source=replace(books.source, name="simulated order books"), notices=[notice])
