@@ -32,8 +32,8 @@ def explain_large_moves(sizes: Forecasts, quantile: float, seed: int) -> Evaluat
     table = judged.tables["scores"].filter(role="candidate").drop("role", "rank_ic", strict=False)
     table = table.with_columns(cut=target.replace_strict(cuts), happened=target.replace_strict(happened))
     evaluation = explain_probabilities(focus, seed)
-    # The main verdict's findings come first, so these have to say what they are about.
-    evaluation.findings = [replace(f, text=f"Large moves: {f.text}", rank=3) for f in evaluation.findings]
+    # These are about a side question, so they must not pass for warnings about the main verdict.
+    evaluation.findings = [replace(finding, rank=3) for finding in evaluation.findings]
     evaluation.findings.insert(0, _finding(table.filter(target=focus.target).row(0, named=True), quantile))
     facts = {name: judged.facts[name] for name in ("verdict", "p_value", "trials", "focus", "scores")}
     evaluation.facts = {"large_moves": {"quantile": quantile, "metric": "logloss", **facts, **evaluation.facts}}
@@ -43,8 +43,9 @@ def explain_large_moves(sizes: Forecasts, quantile: float, seed: int) -> Evaluat
 
 
 def _finding(score: dict, quantile: float) -> Finding:
-    what = f"the chance of a move in the {score['target']} among the largest {percent(1 - quantile)}"
-    gain = f"{percent(score['skill'], signed=True)} against the base rate (p {p_value(score['p_value'])})"
+    what = f"the probability of {score['target']} (the largest {100 * (1 - quantile):g}%, up or down)"
+    test = f"p {p_value(score['p_value'])}" if score["skill_low"] is not None else "too little data to test"
+    gain = f"{percent(score['skill'], signed=True)} against the base rate ({test})"
     if score["p_value"] <= LEVEL:
         text = f"The size of moves can be forecast: {what} has a skill of {gain}, and an AUC of {score['auc']:.2f}."
     else:

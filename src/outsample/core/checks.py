@@ -14,12 +14,19 @@ def place(frame: pl.DataFrame, row: int) -> str:
     return f"time {frame['time'][row]}, entity {frame['entity'][row]}"
 
 
+def _in_order(time: pl.Series, entity: pl.Series) -> bool:
+    """Comparing neighbours is far quicker than ranking many different names."""
+    if entity.dtype != pl.String or not time.is_sorted() or isinstance(time.dtype, pl.Categorical | pl.Enum):
+        return False
+    return bool(((time[1:] != time[:-1]) | (entity[1:] > entity[:-1])).all())
+
+
 def sorted_by_key(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame ordered by time then entity. Blank and repeated keys are refused."""
     for key in ("time", "entity"):
         if blanks := frame[key].null_count():
             raise InputError(f"{blanks:,} rows have no {key}. Fill it in or remove those rows.")
-    if frame.is_empty():
+    if frame.is_empty() or _in_order(frame["time"], frame["entity"]):
         return frame
     entity = codes(frame["entity"])
     key = codes(frame["time"]) * (entity.max() + 1) + entity

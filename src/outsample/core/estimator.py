@@ -137,4 +137,7 @@ def predict(estimator: Any, X: Floats, rows: Rows | None = None) -> Floats:
     if not isinstance(estimator, Estimator) and hasattr(estimator, "predict_proba"):
         return estimator.predict_proba(given)[:, np.asarray(estimator.classes_) == 1].sum(axis=1)
     extras = {"rows": rows} if rows is not None and "rows" in _parameters(estimator.__class__, "predict") else {}
-    return np.asarray(estimator.predict(given, **extras), dtype=np.float64)
+    forecast = np.asarray(estimator.predict(given, **extras))
+    # A block of many targets stays 32-bit if it came so: such blocks are most of a run's memory.
+    is_block = forecast.ndim == 2 and forecast.shape[1] > 1 and forecast.dtype == np.float32
+    return forecast if is_block else forecast.astype(np.float64, copy=False)

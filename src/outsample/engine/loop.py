@@ -177,7 +177,8 @@ class _Loop:
         self._record(job, Walked(values, {}))
 
     def _joined(self, job: Job, folds: Folds, results: dict[int, FoldResult]) -> Walked:
-        values = np.full(self.inputs.labels(job).y.shape, np.nan)
+        kinds = {result.forecast.dtype for result in results.values() if result.forecast.size}
+        values = np.full(self.inputs.labels(job).y.shape, np.nan, dtype=np.result_type(np.float32, *kinds))
         details = defaultdict(list)
         for fold, result in sorted(results.items()):
             values[folds.test(fold)] = result.forecast

@@ -84,7 +84,7 @@ class EchoStateNetwork(Estimator):
         reservoir, carried = Reservoir(self.weights_, self.leak), None
         if self.mode == "series":
             carried = self._series_states(self._scaled(X)[0], rows_or_series(rows, len(X)), self.ends_)[0]
-        forecast = np.empty((len(X), int(np.prod(self.shape_))))
+        forecast = np.empty((len(X), int(np.prod(self.shape_))), dtype=np.result_type(np.float32, X.dtype))
         at_once = _OWN_READOUTS_AT_ONCE if self.mode == "per-row" else _ROWS_AT_ONCE
         for begin in range(0, len(X), at_once):
             part = slice(begin, begin + at_once)

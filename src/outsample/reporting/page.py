@@ -17,6 +17,7 @@ SECTIONS: tuple[Callable[[View], Section | None], ...] = (
     *direction.SECTIONS,
     leaderboard.over_time,
     leaderboard.against_actual,
+    returns.large_moves,
     *probability.SECTIONS,
     *diagnosis.SECTIONS,
     *volatility.SECTIONS,

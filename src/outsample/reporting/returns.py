@@ -86,7 +86,7 @@ def sweep(view: View) -> Section | None:
 def large_moves(view: View) -> Section | None:
     if "large_moves" not in view.tables:
         return None
-    columns = {"target": "Move in the", "cut": ("Large means over", lambda cut: f"{cut:.2%}")}
+    columns = {"target": "Event", "cut": ("Large means over", lambda cut: f"{cut:.2%}")}
     columns |= {"happened": ("Happened", percent), "auc": ("AUC", lambda auc: number(auc, 3)), **_SKILL}
     return Section(
         "Can large moves be seen coming?",
@@ -97,4 +97,4 @@ def large_moves(view: View) -> Section | None:
     )
 
 
-SECTIONS = (parts, by_target, sweep, large_moves)
+SECTIONS = (parts, by_target, sweep)

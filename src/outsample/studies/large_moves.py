@@ -16,7 +16,7 @@ from outsample.models.xgb import XGBoost
 from outsample.runs.plan import Context
 from outsample.studies.path_data import PathData
 
-_MOVES = {"next hour": INTRADAY, "next day": DAILY[:1]}
+_MOVES = {"a large move in the next hour": INTRADAY, "a large move in the next day": DAILY[:1]}
 
 
 def large_moves(data: PathData, quantile: float, context: Context) -> Evaluation:
