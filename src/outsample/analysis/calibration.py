@@ -12,7 +12,8 @@ from outsample.core.words import count, percent
 _CONFIDENCE = np.array([0.6, 0.7, 0.8, 0.9])
 # Many groups are looked at, so a finding needs a gap that is both far beyond chance and large enough to matter.
 _SURE, _GAP = 3.3, 0.03
-_RIVALS = 10
+# The worst rivals are checked too, on groups that hold at least this share of their forecasts.
+_RIVALS, _RIVAL_SHARE = 10, 0.01
 
 
 def calibration(scored: Scored, tally: Tally) -> Evaluation:
@@ -66,13 +67,14 @@ def _overconfidence(scored: Scored, tally: Tally, models: list[str]) -> list[Fin
         group = np.searchsorted(_CONFIDENCE, sure + 1e-12, side="right")
         said, was = (tally.rates(values, group, len(_CONFIDENCE) + 1) for values in (sure, right * 1.0))
         gap = said.rate - was.rate
-        for level in np.flatnonzero((said.rate > was.interval(_SURE)[1]) & (gap > _GAP)):
+        matters = (gap > _GAP) & (was.rows >= (0 if model == scored.best else _RIVAL_SHARE * len(forecast)))
+        for level in np.flatnonzero(matters & (said.rate > was.interval(_SURE)[1])):
             cases.append((gap[level], model, said.rate[level], was.rate[level], int(was.rows[level])))
     if not cases:
         return []
     _, model, claimed, right_share, rows = max(cases)
     text = (
-        f"{model} is overconfident about {scored.target}: where it claims to be {claimed:.0%} sure "
+        f"{model} is overconfident about “{scored.target}”: where it claims to be {claimed:.0%} sure "
         f"({count(rows, 'forecast')}), it is right {right_share:.0%} of the time."
     )
     return [Finding("overconfident", text, 1 if model == scored.best else 2)]
@@ -83,7 +85,7 @@ def _worst_bin(scored: Scored, bins: pl.DataFrame) -> list[Finding]:
     return [
         Finding(
             "miscalibrated",
-            f"The probabilities of {scored.best} cannot be taken at face value: where it gives {scored.target} "
+            f"The probabilities of {scored.best} cannot be taken at face value: where it gives “{scored.target}” "
             f"{percent(row['forecast'])} ({count(row['rows'], 'forecast')}), it happens {percent(row['observed'])} "
             "of the time.",
         )

@@ -55,7 +55,7 @@ def edge_findings(scored: Scored, simple: str, slope: float, unchanged: Mask) ->
 
 
 def trading_findings(trading: Mapping[str, Any], skilful: bool) -> list[Finding]:
-    chosen, fixed, holding = (trading[rule] for rule in ("chosen", "fixed", "buy_and_hold"))
+    fixed, chosen = trading["fixed"], trading["chosen"]
     cost, even, timing = trading["cost_bps"], fixed["break_even_bps"], fixed["timing_break_even_bps"]
     if np.isnan(even):
         return [Finding("trading", f"{trading['model']} never rises above 0.5, so it would never have traded.", 1)]
@@ -67,10 +67,13 @@ def trading_findings(trading: Mapping[str, Any], skilful: bool) -> list[Finding]
         if timing <= cost < even:
             text += " It owes that to the market's own drift: its timing does not cover the cost."
     if skilful and min(even, timing) <= cost:
-        text = f"Real skill, too small to pay these costs. {text}"
+        if chosen["sharpe_low"] > 0 and chosen["timing_break_even_bps"] > cost:
+            text += f" A threshold chosen on past forecasts does pay, up to {number(chosen['break_even_bps'], 2)}."
+        else:
+            text = f"Real skill, too small to pay these costs. {text}"
     elif not skilful and min(even, timing) > cost:
         text += " Without evidence of skill, that may well be luck."
-    findings = [Finding("break-even", text, 1), Finding("trading", _net_result(chosen, holding), 1)]
+    findings = [Finding("break-even", text, 1), Finding("trading", _net_result(trading), 1)]
     if skilful and timing > 0:
         late = trading["fixed_late"]["break_even_bps"]
         then = f"is {number(late, 2)} basis points instead of {number(even, 2)}" if late > 0 else "is below zero"
@@ -78,13 +81,13 @@ def trading_findings(trading: Mapping[str, Any], skilful: bool) -> list[Finding]
     return findings
 
 
-def _net_result(chosen: Mapping[str, float], holding: Mapping[str, float]) -> str:
+def _net_result(trading: Mapping[str, Any]) -> str:
     def result(row: Mapping[str, float]) -> str:
         bounds = f", 90% interval {row['sharpe_low']:.2f} to {row['sharpe_high']:.2f}"
         ratio = f" (Sharpe {row['sharpe']:.2f}{bounds if np.isfinite(row['sharpe_low']) else ''})"
         return percent(row["net_return"], signed=True) + (ratio if np.isfinite(row["sharpe"]) else "")
 
     return (
-        f"After costs, with the threshold chosen on past forecasts, it returns {result(chosen)}; "
-        f"buy-and-hold returns {result(holding)}."
+        f"After costs, with the threshold chosen on past forecasts, trading {trading['model']} returns "
+        f"{result(trading['chosen'])}; buy-and-hold returns {result(trading['buy_and_hold'])}."
     )

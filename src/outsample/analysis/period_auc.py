@@ -11,6 +11,8 @@ from outsample.core.words import count
 
 _PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "year": "1y"}
 _FEWEST_ROWS, _FEWEST_PERIODS, _BINS = 4, 5, 25
+# With fewer rows in a period, its AUC takes so few values that the 5% quantile is not worth a sentence.
+_TELLING_ROWS = 15
 
 
 def auc_by_period(actual: Floats, forecast: Floats, period: Ints) -> Floats:
@@ -72,7 +74,8 @@ def period_auc(scored: Scored, seed: int) -> Evaluation:
     if not parts:
         return Evaluation()
     tables = {name: pl.concat(part[name] for part in parts) for name in parts[0]}
-    return Evaluation(tables, [_finding(scored, tables["auc_spread"].row(0, named=True))])
+    telling = tables["auc_spread"].filter(pl.col("periods") * _TELLING_ROWS <= len(keys), pl.col("periods") >= 20)
+    return Evaluation(tables, [_finding(scored, row) for row in telling.head(1).iter_rows(named=True)])
 
 
 def _spread(name: str, values: Floats, chance: Floats) -> dict[str, pl.DataFrame]:
@@ -96,7 +99,7 @@ def _finding(scored: Scored, row: dict) -> Finding:
     # A standard deviation from n periods is itself uncertain by about 1 / sqrt(2n).
     uneven = row["deviation"] > row["deviation_by_chance"] * max(1.15, 1 + 3 / np.sqrt(2 * usable))
     text = (
-        f"In the worst 5% of {count(usable, name)}, the AUC of {scored.best} for {scored.target} is "
+        f"In the worst 5% of {count(usable, name)}, the AUC of {scored.best} for “{scored.target}” is "
         f"{row['quantile_5']:.2f} or less; sampling noise alone would give {row['quantile_5_by_chance']:.2f}. "
     ) + (f"It varies from {name} to {name} more than luck explains." if uneven else f"Bad {name}s look like luck.")
     return Finding("period-auc", text, 2 if uneven else 3)

@@ -101,7 +101,7 @@ def _rolling(scored: Scored) -> Evaluation:
     result = Evaluation({"rolling": table, "rolling_lag": pl.DataFrame([row])})
     if steps > 0 and correlation > chance:
         text = (
-            f"The average forecast of {scored.best} follows the average outcome of {scored.target} "
+            f"The average forecast of {scored.best} follows the average outcome of “{scored.target}” "
             f"{count(steps, 'time step')} late (correlation {correlation:.2f}): it reacts to a change of mood "
             "after the fact."
         )

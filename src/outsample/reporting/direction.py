@@ -28,7 +28,7 @@ def _two_places(value: float | None) -> str:
 
 _BREAK_EVEN = {
     "break_even_bps": ("Break-even cost, bp", _two_places),
-    "timing_break_even_bps": ("Of which timing, bp", _two_places),
+    "timing_break_even_bps": ("From timing alone, bp", _two_places),
 }
 _NET = {
     "net_return": ("Net return", lambda share: percent(share, signed=True)),
@@ -84,7 +84,8 @@ def coefficients(view: View) -> Section | None:
     shown = table.filter(pl.col("coefficient").abs().rank("ordinal", descending=True) <= _LARGEST)
     middle = (shown["low"] + shown["high"]) / 2
     chart = Chart(
-        f"The {len(shown)} largest of the logistic model's {len(table)} coefficients, at its last refit",
+        f"The {len(shown)} largest of the logistic model's {len(table)} coefficients; lines span 90% "
+        f"of its {table['refits'][0]:,} refits",
         [
             bars(
                 shown["coefficient"],
@@ -97,7 +98,6 @@ def coefficients(view: View) -> Section | None:
             line(
                 middle,
                 shown["feature"],
-                f"Range in 90% of {table['refits'][0]:,} refits",
                 mode="markers",
                 marker={"size": 1, "color": CHANCE},
                 error_x=whiskers(middle, shown["low"], shown["high"]),
@@ -112,10 +112,10 @@ def coefficients(view: View) -> Section | None:
     )
     return Section(
         "Which indicators point up, and which down?",
-        "A bar to the right means that a high reading makes a rise more likely: 0.04 adds about one percentage "
-        f"point. {(shown['same_sign'] >= 0.9).sum()} of these {len(shown)} kept their sign in at least 90% of refits. "
-        "Refits share most of their history, so even a useless indicator can look steady; one whose range crosses "
-        "zero has changed its mind.",
+        "Bars show the last refit. One to the right means that a high reading makes a rise more likely: 0.04 adds "
+        f"about one percentage point. {(shown['same_sign'] >= 0.9).sum()} of these {len(shown)} kept their sign in at "
+        "least 90% of refits. Refits share most of their history, so even a useless indicator can look steady; one "
+        "whose line crosses zero has changed its mind.",
         [chart],
     )
 

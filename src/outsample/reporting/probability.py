@@ -21,7 +21,7 @@ _BRIER_PARTS = {
 
 
 def _about(table: pl.DataFrame) -> tuple[str, str]:
-    return table["model"][0], table["target"][0]
+    return table["model"][0], f"“{table['target'][0]}”"
 
 
 def _share(value: float | None) -> str:
@@ -72,7 +72,7 @@ def calibration(view: View) -> Section | None:
     ends = [max(ends[0] - 0.01, 0), min(ends[1] + 0.01, 1)]
     error = whiskers(bins["observed"], bins["low"], bins["high"])
     curve = Chart(
-        "What was forecast against what happened, with 90% intervals",
+        "Forecast against outcome, with 90% intervals",
         [points(bins["forecast"], bins["observed"], size=8, error_y=error), line(ends, ends, "Honest", CHANCE, "dash")],
         "Forecast probability",
         f"How often {target} happened",
