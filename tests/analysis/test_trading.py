@@ -85,9 +85,9 @@ def test_a_profit_from_drift_is_not_credited_to_timing():
     assert "the market's own drift" in finding.text
 
 
-@pytest.mark.parametrize(("cost", "words"), [(0.004, "does pay"), (0.02, "too small to pay")])
+@pytest.mark.parametrize(("cost", "words"), [(0.0085, "does pay"), (0.05, "too small to pay")])
 def test_skill_is_too_small_only_if_no_rule_pays(cost, words):
-    trading = trade(market(rows(range(6000), edge=0.4), cost), "model").facts["trading"]
+    trading = trade(market(rows(range(6000), edge=1), cost), "model").facts["trading"]
     assert trading["fixed"]["net_return"] < 0
     assert words in trading_findings(trading, skilful=True)[0].text
 

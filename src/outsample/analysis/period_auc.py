@@ -61,7 +61,8 @@ def period_auc(scored: Scored, seed: int) -> Evaluation:
         return Evaluation()
     if getattr(times.dtype, "time_zone", None):
         times = times.dt.convert_time_zone("UTC")
-    keys, parts = _keys(scored.actual, scored.forecast(scored.best)), []
+    keys = _keys(scored.actual, scored.forecast(scored.best))
+    parts: list[dict[str, pl.DataFrame]] = []
     for name, length in _PERIODS.items():
         begins = times.dt.truncate(length)
         period = codes(begins)[scored.step]
@@ -74,7 +75,9 @@ def period_auc(scored: Scored, seed: int) -> Evaluation:
     if not parts:
         return Evaluation()
     tables = {name: pl.concat(part[name] for part in parts) for name in parts[0]}
-    telling = tables["auc_spread"].filter(pl.col("periods") * _TELLING_ROWS <= len(keys), pl.col("periods") >= 20)
+    # A period of one time gets no sentence either: its rows share their luck, which dealing them out would hide.
+    most = min(len(keys) // _TELLING_ROWS, len(times) // 2)
+    telling = tables["auc_spread"].filter(pl.col("periods").is_between(20, most))
     return Evaluation(tables, [_finding(scored, row) for row in telling.head(1).iter_rows(named=True)])
 
 

@@ -57,12 +57,12 @@ class Market:
         signal = (forecast > threshold) * 1.0 - (self.short & (forecast < 1 - threshold))
         if self.scored.horizon == 1:
             return signal
-        totals, after = np.append(0, np.cumsum(signal)), np.arange(len(signal)) + 1
+        totals, after = np.append(0.0, np.cumsum(signal)), np.arange(len(signal)) + 1
         return (totals[after] - totals[after - np.minimum(self.age + 1, self.scored.horizon)]) / self.scored.horizon
 
     def delayed(self, position: Floats) -> Floats:
         """Each row's position one bar earlier."""
-        return np.where(self.age > 0, np.roll(position, 1), 0)
+        return np.roll(position, 1) * (self.age > 0)
 
     def ledger(self, position: Floats) -> Ledger:
         amounts = position * self.move, np.abs(position - self.delayed(position)), position
@@ -74,7 +74,7 @@ class Market:
     def past_best_threshold(self, forecast: Floats) -> Floats:
         """Per time, the threshold whose net returns booked by then have the largest sum."""
         records = [np.cumsum(self.net(self.ledger(self.position(forecast, level)))) for level in THRESHOLDS]
-        return THRESHOLDS[np.argmax(records, axis=0)]
+        return THRESHOLDS.take(np.array(records).argmax(axis=0))
 
     def equity(self, ledger: Ledger) -> Floats:
         """What one unit of capital grows to. An account that loses everything stays at zero."""
@@ -121,7 +121,7 @@ def trade(market: Market, model: str) -> Evaluation:
     """
     forecast = market.forecast(model)
     threshold = market.past_best_threshold(forecast)
-    ledgers = {}
+    ledgers: dict[str, Ledger] = {}
     for rule, level in (("chosen", threshold[market.origin]), ("fixed", 0.5)):
         position = market.position(forecast, level)
         ledgers |= {rule: market.ledger(position), f"{rule}_late": market.ledger(market.delayed(position))}

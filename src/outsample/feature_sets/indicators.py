@@ -111,7 +111,8 @@ def _inputs(bars: pl.DataFrame) -> pl.DataFrame:
 
     price, volume = pl.col("price"), pl.col("volume").cast(pl.Float64)
     adjusted = {name: pl.col(name) * (price / pl.col("close")) for name in ("open", "high", "low") if name in bars}
-    columns = {name: pl.when(x > 0).then(rebased(x, price, 100)) for name, x in (adjusted | {"close": price}).items()}
+    adjusted["close"] = price
+    columns: dict[str, pl.Expr] = {name: pl.when(x > 0).then(rebased(x, price, 100)) for name, x in adjusted.items()}
     if "volume" in bars:
         columns["volume"] = pl.when(volume > 0).then(rebased(volume, volume, 1e6)).when(volume == 0).then(0.0)
     return bars.select(**columns)
