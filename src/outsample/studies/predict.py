@@ -30,7 +30,7 @@ from outsample.runs.summary import as_json, holds_objects
 
 _STUDIES = ("momentum", "direction", "volatility", "returns", "custom")
 # These tie a run to the data that it was made from.
-_NOT_CARRIED = ("end", "test")
+NOT_CARRIED = ("end", "test")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def predict(
             "instead, or repeat the Python call on the new data: its newest rows are the live forecasts."
         )
     study = getattr(import_module(f"outsample.studies.{saved['study']}"), saved["study"])
-    flags, settings = study.settings({k: v for k, v in saved["settings"].items() if k not in _NOT_CARRIED} | reading)
+    flags, settings = study.settings({k: v for k, v in saved["settings"].items() if k not in NOT_CARRIED} | reading)
     with progress_bars() as progress, open_pool(jobs, cluster, progress) as pool:
         context = Context(flags, saved["seed"], pool, live=True, allow_code=allow_code)
         plan = _narrowed(study.recipe(data, context, **settings), chosen, with_baselines=log is not None)
