@@ -10,6 +10,7 @@ _HOMES = {
     "InputError": "core.errors",
     "LeakError": "core.errors",
     "Result": "runs.result",
+    "WalkForwardSplit": "studies.splitter",
     "audit": "studies.audit",
     "demo": "studies.demo",
     "direction": "studies.direction",

@@ -85,6 +85,7 @@ class OutputReader:
         self.clock, self.time, self.entity, self.skip = clock, time, entity, skip
         self.reading = Reading(date_order=reading.date_order)
         self._types: dict[str, pl.DataType] = {}
+        self._same_clock = clock
 
     def __call__(self, made: Any) -> Output:
         if isinstance(made, str) or not (isinstance(made, Path) or hasattr(made, "shape")):
@@ -97,6 +98,7 @@ class OutputReader:
         names = table.frame.columns
         time = self.time if self.time in names else time_column(table, f"Keep {self.time!r} among its columns")
         times, clock = comparable(table, time, self.clock, whole_days=True)
+        self._same_clock = self._same_clock if self._types else clock
         entity = self.entity if self.entity in names else entity_column(table) if times.is_duplicated().any() else None
         keys = table.frame.select(time=times, entity=pl.col(entity).cast(pl.String) if entity else pl.lit(""))
         keys = keys.cast(self._types or {}, strict=False)  # type: ignore[arg-type]
@@ -107,6 +109,19 @@ class OutputReader:
             self._check(keys.filter(keyed), values)
         step = clock.search_sorted(times.filter(keyed), side="right").to_numpy().astype(np.int64) - 1
         return Output(keys.filter(keyed), values.filter(keyed) if values.width else values, step)
+
+    def matched(self, output: Output, keys: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
+        """The output's values for each of the data's `keys`; blank where it has no such row."""
+        on = ["time", "entity"] if (output.keys["entity"] != "").any() and self.entity else ["time"]
+        if on == ["time"] and output.keys["time"].is_duplicated().any():
+            raise InputError("The code's output has several rows for one time, and the data has one series. Keep one.")
+        times = self._same_clock.gather(self.clock.search_sorted(keys["time"]))
+        ours = keys.select(time=times, entity=pl.col("entity").cast(pl.String))
+        rows = ours.join(output.keys.with_row_index("row"), on=on, how="left", maintain_order="left")["row"]
+        if unmatched := output.keys.height - rows.drop_nulls().n_unique():
+            text = f"{count(unmatched, 'row')} of the function's output left out: the data has no such time and entity."
+            notices.append(Notice("unmatched", text, unmatched))
+        return output.values.select(pl.all().gather(rows))
 
     def _check(self, keys: pl.DataFrame, values: pl.DataFrame) -> None:
         if keys.is_empty() or not values.width:

@@ -1,0 +1,173 @@
+"""A user's features: columns, built-in sets, joined data, and a function that is audited first."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+from zlib import crc32
+
+import polars as pl
+
+from outsample.core.dataset import Dataset, Target
+from outsample.core.errors import InputError, LeakError, listing, unknown
+from outsample.core.forecasts import PREFIX
+from outsample.core.notes import Finding, Notice
+from outsample.core.words import count
+from outsample.engine.audit import find_leaks
+from outsample.engine.audit_futures import Futures, Variant
+from outsample.engine.audit_outputs import Output
+from outsample.engine.fingerprint import digest
+from outsample.feature_sets.named import SETS
+from outsample.readers.cells import usual_kind
+from outsample.readers.keys import comparable
+from outsample.readers.numbers import parse_numbers
+from outsample.readers.tables import Table, read_table
+from outsample.runs.plan import Context
+from outsample.studies.audit import OutputReader, changeable, changed_frame, summary_of, unseeded
+from outsample.studies.own import spec
+from outsample.studies.own.joins import as_of
+from outsample.studies.own.rows import Keyed
+from outsample.studies.user_code import call, frame_for
+
+
+@dataclass
+class Gathered:
+    """Features as numbers, row for row. `texts` holds those that are categories, as they were written.
+
+    `unverified` names those that nothing of ours made, and `digests` hashes what they came from besides the data.
+    """
+
+    columns: dict[str, pl.Series] = field(default_factory=dict)
+    texts: dict[str, pl.Series] = field(default_factory=dict)
+    unverified: list[str] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+    def add(self, table: Table, name: str, rows: Keyed, ours: bool = False) -> None:
+        column = table.frame[name]
+        label = f"feature {name}" if name in ("time", "entity") or name.startswith(PREFIX) else name
+        if label in self.columns:
+            raise InputError(f"Two features are called {name!r}. Rename one, or leave one out.")
+        if _is_category(table, column) or name == rows.entity:
+            self.texts[label] = column.cast(pl.String)
+            self.columns[label] = _category_codes(self.texts[label]).alias(label)
+            return
+        if column.dtype in (pl.Date, pl.Datetime):
+            dates, times = comparable(table, name, rows.keys["time"])
+            column = (dates - times).dt.total_seconds() / 86_400
+        elif not column.dtype.is_float():
+            column = table.numbers(name)
+        self.columns[label] = column.alias(label)
+        self.unverified += [] if ours else [label]
+
+
+def _is_category(table: Table, column: pl.Series) -> bool:
+    """Text is, unless it is numbers with a stray cell. Codes such as 0100 were left as text on purpose."""
+    return column.dtype == pl.String and not (
+        usual_kind(column) == "number" and parse_numbers(column, table.decimal)[1].any()
+    )
+
+
+def _category_codes(text: pl.Series) -> pl.Series:
+    """Codes that depend on the text alone, so that a category which appears later renumbers nothing."""
+    filled = text.fill_null("")
+    return filled.replace_strict({value: float(crc32(value.encode())) for value in filled.unique()})
+
+
+def gather(
+    rows: Keyed, labels: pl.DataFrame, target: Target, study: spec.Spec, function: Any, context: Context
+) -> Gathered:
+    wanted, found = study.features, Gathered()
+    if not rows.ordered and (wanted.sets or wanted.join):
+        raise InputError('features.sets and features.join need times in order. Use scheme.kind = "walk-forward".')
+    rows, joined = _with_joins(rows, wanted.join, found)
+    table = rows.table
+    timing = table.column(study.target.known_at) if study.target and study.target.known_at and rows.ordered else None
+    for name in dict.fromkeys([*map(table.column, wanted.columns), *joined]):
+        if name in (target.name, timing, rows.time):
+            what = "the time (try sets = ['calendar'])" if name == rows.time else "the target, or says when it is known"
+            raise InputError(f"features.columns: {name!r} is {what}, so it cannot be a feature. Remove it.")
+        found.add(table, name, rows)
+    built: dict[str, pl.Series] = {}
+    for name in wanted.sets:
+        if name.lower() not in SETS:
+            raise InputError(f"features.sets: {unknown('set', name, SETS)}")
+        built |= SETS[name.lower()](rows.keys if name.lower() == "calendar" else rows.bars()).to_dict()
+    for name in built:
+        found.add(replace(table, frame=built[name].to_frame()), name, rows, ours=True)
+    if function is not None:
+        # Without an order in time there is no telling which labels a row may use, so the function gets none.
+        given = table.frame.drop([timing] if timing else [] if rows.ordered else [target.name], strict=False)
+        made = _made_by(function, given, rows, labels, target, found, context)
+        for name in made.columns:
+            found.add(replace(table, frame=made), name, rows)
+    if target.name in found.columns:
+        raise InputError(f"A feature is called {target.name!r}, like the target. Rename it.")
+    return found
+
+
+def _with_joins(rows: Keyed, joins: list[spec.Join], found: Gathered) -> tuple[Keyed, list[str]]:
+    frame, names = rows.table.frame, []
+    for join in joins:
+        columns, source = as_of(rows, join)
+        if shared := set(columns.columns) & set(frame.columns):
+            raise InputError(f"features.join: the data already has {listing(sorted(shared))}. Rename, or leave out.")
+        frame, names = frame.hstack(columns), names + columns.columns
+        found.digests.append(source)
+    return replace(rows, table=replace(rows.table, frame=frame)), names
+
+
+def _made_by(
+    function: Callable[[Any], Any],
+    given: pl.DataFrame,
+    rows: Keyed,
+    labels: pl.DataFrame,
+    target: Target,
+    found: Gathered,
+    context: Context,
+) -> pl.DataFrame:
+    """The columns that the function adds or changes, row for row."""
+    clock = rows.keys["time"].unique(maintain_order=True)
+    read = OutputReader(clock, rows.time, rows.entity, context.reading, skip=[target.name])
+
+    def run(variant: Variant) -> Output:
+        return read(call(function, frame_for(function, changed_frame(given, variant), rows.from_pandas)))
+
+    if rows.ordered:
+        made = read.matched(run(Variant()), rows.keys, rows.table.notices)
+    else:
+        made = _row_for_row(call(function, frame_for(function, given, rows.from_pandas)), given, rows)
+    made = made.drop(name for name in made.columns if name in given.columns and _is_copy(made[name], given[name]))
+    if not made.width:
+        raise InputError("features.function adds no column. Return the keys with at least one new column.")
+    found.digests.append(digest(made.columns, made.hash_rows().to_numpy()))
+    if rows.ordered and not context.live:
+        known = {target.name: Dataset(labels, [], [target]).known_steps(target.name)} if target.name in given else {}
+        values = changeable(given, [rows.time, rows.entity]).with_columns(map(given.get_column, known))
+        _require_clean(Futures(values, rows.keys["time"], rows.keys["entity"], known, context.seed), run, rows, found)
+    return made
+
+
+def _require_clean(futures: Futures, run: Callable[[Variant], Output], rows: Keyed, found: Gathered) -> None:
+    audited = find_leaks(futures, run)
+    if audited.leaks:
+        lines = ["The feature function looks ahead, so nothing was fitted.", *map(str, audited.leaks[:10])]
+        raise LeakError("\n".join([*lines, "Compute each row from that time's data and earlier."]), summary_of(audited))
+    text = f"The feature function was audited in {count(audited.runs, 'run')}, and no look-ahead was found."
+    rows.table.notices.extend(audited.notices if audited.random else [Notice("audit", text), *audited.notices])
+    found.findings += [Finding("not-audited", unseeded(audited.random), 0)] if audited.random else []
+
+
+def _row_for_row(result: Any, given: pl.DataFrame, rows: Keyed) -> pl.DataFrame:
+    made = read_table(result).frame if hasattr(result, "shape") else pl.DataFrame()
+    keys = [name for name in (rows.time, rows.entity) if name]
+    if not all(key in made and made.height == given.height and _is_copy(made[key], given[key]) for key in keys):
+        raise InputError(f"With grouped folds, features.function must return its rows in order, with {listing(keys)}.")
+    return made
+
+
+def _is_copy(made: pl.Series, given: pl.Series) -> bool:
+    """Whether the values are the same, after whatever pandas or the reader did to their type."""
+    if made.dtype.is_nested() or made.dtype == pl.Object:
+        return made.dtype == given.dtype
+    common = pl.Float64 if made.dtype.is_numeric() and given.dtype.is_numeric() else given.dtype
+    return bool(((made.cast(common, strict=False) == given.cast(common)) | made.is_null() | given.is_null()).all())

@@ -1,0 +1,126 @@
+"""The rows of a user's study: their keys, prices and target."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from outsample.core.checks import place, require_finite, sorted_by_key
+from outsample.core.dataset import Target
+from outsample.core.errors import InputError, listing
+from outsample.core.notes import Notice
+from outsample.core.words import count
+from outsample.feature_sets.named import trailing_volatility
+from outsample.readers import panels
+from outsample.readers.keys import comparable, entity_column, time_column, times_or_counts
+from outsample.readers.predictions import steps_until_known
+from outsample.readers.tables import Table
+from outsample.studies.own import spec
+
+# The spaces keep these apart from any column of the user's, whose names are trimmed.
+KNOWN, WEIGHT = " known_at", " weight"
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """The user's table in time order, under its own column names, and `keys` row for row.
+
+    `time` and `entity` name the table's key columns, and `price` the one that the target is made from, if any.
+    """
+
+    table: Table
+    keys: pl.DataFrame
+    time: str
+    entity: str | None
+    price: str | None
+    ordered: bool
+    from_pandas: bool = False
+
+    def bars(self) -> pl.DataFrame:
+        """The keys with `price`, `close` and whatever else of a bar the table has."""
+        table = self.table
+        price = self.price or _price_column(table, None)
+        found = {role: table.find(role) for role in ("open", "high", "low", "volume")}
+        found |= {"close": table.find("close") or price, "price": price}
+        bars = self.keys.with_columns(**{role: table.numbers(name) for role, name in found.items() if name})
+        require_finite(bars, ["price"])
+        if (bad := bars["price"] <= 0).any():
+            row = bad.arg_true()[0]
+            raise InputError(
+                f"The price {price!r} is {bars['price'][row]:g} at {place(bars, row)}, so it has no log return "
+                f"({count(int(bad.sum()), 'such row')}). Correct or remove those rows."
+            )
+        return bars
+
+
+def _price_column(table: Table, given: str | None) -> str:
+    name = table.column(given) if given else table.find("price")
+    if name is None:
+        raise InputError(f"No column is named like a price. Name one as data.price: {listing(table.frame.columns)}.")
+    return name
+
+
+def keyed(table: Table, target: spec.Target, ordered: bool) -> Keyed:
+    """Rows with a blank key, or no price to make the target from, are left out and counted in the table's notices."""
+    time = time_column(table, "Name one as data.time")
+    if not target.column and ordered and target.price not in table.frame.columns:
+        table = (panels.stack(table, time) or (table,))[0]
+    entity, price = entity_column(table), None if target.column else _price_column(table, target.price)
+    times = times_or_counts(table, time) if ordered else table.frame[time]
+    if entity:
+        entities = table.frame[entity]
+    elif ordered:
+        entities = pl.repeat("all", len(times), eager=True)
+    else:
+        entities = times.to_frame("id").select(pl.int_range(pl.len()).over("id")).to_series()
+    keys = pl.DataFrame({"time": times, "entity": entities}).with_row_index("row")
+    needed = {time: times, entity: entities} | ({price: table.numbers(price)} if price else {})
+    for name, column in needed.items():
+        if blank := column[keys["row"]].null_count():
+            table.notices.append(Notice("placeholders", f"Left out {count(blank, 'row')} with no {name}.", blank))
+            keys = keys.filter(column[keys["row"]].is_not_null())
+    try:
+        keys = sorted_by_key(keys)
+    except InputError as error:
+        raise InputError(str(error).replace("with --entity", "as data.entity")) from None
+    if keys.is_empty():
+        raise InputError(f"No row has all of {listing(filter(None, needed))}. Check those columns.")
+    clock = table.clock(time) if ordered else None
+    frame = table.frame.with_columns(times.alias(time)).drop([clock] if clock else [])
+    in_order = keys.height == frame.height and keys["row"].is_sorted()
+    table = replace(table, frame=frame if in_order else frame[keys["row"]])
+    return Keyed(table, keys.drop("row"), time, entity, price, ordered)
+
+
+def labelled(rows: Keyed, target: spec.Target, live: bool) -> tuple[pl.DataFrame, Target]:
+    """The keys with the label, and its timing and weight where the user gives them."""
+    table, horizon, frame = rows.table, target.horizon or 1, rows.keys
+
+    def numbers(name: str) -> pl.Series:
+        try:
+            table.column(name)
+        except InputError:
+            if live:  # New rows that the saved models forecast have no outcome and no weight.
+                return pl.repeat(None, frame.height, dtype=pl.Float64, eager=True).alias(name)
+            raise
+        return table.numbers(name)
+
+    label = numbers(target.column) if target.column else _from_price(rows, target.kind, horizon)
+    if target.kind == "direction":
+        label = (label > 0).cast(pl.Float64)
+    if label.name in frame.columns:
+        raise InputError(f"The target cannot be called {label.name!r}, like a key. Rename that column.")
+    frame = frame.with_columns(label)
+    if target.weight:
+        frame = frame.with_columns(numbers(target.weight).alias(WEIGHT))
+    timed = bool(target.known_at and rows.ordered)
+    if target.known_at and timed:
+        known, times = comparable(table, table.column(target.known_at), frame["time"], whole_days=True)
+        frame = frame.with_columns(known.alias(KNOWN), time=times)
+        horizon = max(horizon, steps_until_known(frame.select("time", known_at=KNOWN)))
+    return frame, Target(label.name, horizon, KNOWN if timed else None, WEIGHT if target.weight else None)
+
+
+def _from_price(rows: Keyed, kind: str | None, horizon: int) -> pl.Series:
+    behind = trailing_volatility(horizon) if kind == "volatility" else pl.col("price").log().diff(horizon)
+    name = {"direction": "up", "volatility": "forward_volatility"}.get(kind or "", "forward")
+    return rows.bars().select(behind.shift(-horizon).over("entity")).to_series().alias(f"{name}_{horizon}")
