@@ -48,7 +48,7 @@ def _numbers(column: Column, seen: Floats) -> tuple[NDArray[np.uint8], Mask, lis
         level += column.values > edge
     at_most = np.tri(len(edges), len(edges) + 1, dtype=bool)
     texts = [f"{name} {sign} {edge:.12g}" for sign in ("≤", ">") for edge in edges]
-    if few and np.isin(column.values[~np.isnan(column.values)], distinct).all():
+    if few and ((distinct.take(level) == column.values) | np.isnan(column.values)).all():
         equal = [f"{name} = {value:.12g}" for value in distinct]
         return level, np.vstack([np.eye(len(distinct), dtype=bool), at_most, ~at_most]), equal + texts
     return level, np.vstack([at_most, ~at_most]), texts

@@ -77,7 +77,8 @@ class Groups:
         usual = self.errors.total * self.denominator[group] / self.denominator.sum()
         if self.loss[group] <= usual:
             return ""
-        if self.top_loss[group] - usual / self.rows[group] >= _MOST * (self.loss[group] - usual):
+        top, loss = self.top_loss[group], self.loss[group]
+        if 2 * top > loss and top - usual / self.rows[group] >= _MOST * (loss - usual):
             return "one row"
         return "most rows" if self.breadth[group] >= _MOST else "some rows"
 

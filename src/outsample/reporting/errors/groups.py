@@ -55,7 +55,11 @@ def _middle(view: View, by: str, plural: str) -> str:
 def _spreads(view: View, by: str, plural: str) -> list[Chart]:
     charts = []
     for (measure,), rows in view.tables[f"{by}_spread"].group_by("measure", maintain_order=True):
-        names, is_score, named = [str(key) for key in rows["key"]], measure == "score", len(rows) <= _NAMED
+        is_score, named = measure == "score", len(rows) <= _NAMED
+        # Skill has no floor, so one disaster would flatten the rest. The table below has it.
+        cropped = not (is_score or named) and rows["model"][0] < 3 * rows["model"][1] - 2 * rows["model"][-1]
+        rows = rows[1:] if cropped else rows
+        names, note = [str(key) for key in rows["key"]], " (the worst is off the scale)" if cropped else ""
         x = names if named else rows["quantile"]
         traces = [line(x, rows["shuffled"], "Shuffled", CHANCE, "dash")]
         if is_score:
@@ -67,7 +71,7 @@ def _spreads(view: View, by: str, plural: str) -> list[Chart]:
                 if is_score
                 else f"The model's own record: {plural.lower()} from least to most skill",
                 traces,
-                by.capitalize() if named else f"{plural}, as a percentile",
+                by.capitalize() if named else f"{plural}, as a percentile{note}",
                 view.metric if is_score else "Skill against the baseline",
                 xaxis={"type": "category"} if named else PERCENT_AXIS,
                 yaxis=_scale(rows["model"].to_list()) if is_score else PERCENT_AXIS,
