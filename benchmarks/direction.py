@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Case, command, real_file
 from outsample.analysis.period_auc import auc_by_period
@@ -43,6 +44,9 @@ def close_to(tolerance):
 
 
 def cases(size, folder):
+    import sklearn.linear_model  # noqa: F401
+
+    threadpool_limits(1)  # One thread each, as in the engine; the limit reaches only libraries already loaded.
     path = real_file("prices/btc_30m.feather") if size == "usual" else None
     if path is None:
         path = folder / "simulated.parquet"

@@ -10,11 +10,11 @@ from outsample.analysis.overview import evenly
 from outsample.analysis.rates import Z_90
 from outsample.analysis.resampling import MIN_BATCHES, batch_starts
 from outsample.analysis.scored import Scored
-from outsample.core.arrays import Floats, Ints, codes, floats, run_starts
+from outsample.core.arrays import Floats, codes, floats, run_starts
 from outsample.core.evaluation import Evaluation
 
 # The first is used until there is a record, and the last never trades.
-THRESHOLDS: Floats = np.array([0.5, 0.51, 0.52, 0.53, 0.54, 0.55, 0.56, 0.58, 0.6, 0.65, 0.7, 0.8, 1.0])
+THRESHOLDS = np.array([0.5, 0.51, 0.52, 0.53, 0.54, 0.55, 0.56, 0.58, 0.6, 0.65, 0.7, 0.8, 1.0])
 BASIS_POINT = 1e-4
 _POINTS = 1000
 
@@ -74,13 +74,12 @@ class Market:
     def past_best_threshold(self, forecast: Floats) -> Floats:
         """Per time, the threshold whose net returns booked by then have the largest sum."""
         records = [np.cumsum(self.net(self.ledger(self.position(forecast, level)))) for level in THRESHOLDS]
-        best: Ints = np.argmax(records, axis=0)
-        return THRESHOLDS[best]
+        return THRESHOLDS[np.argmax(records, axis=0)]
 
     def equity(self, ledger: Ledger) -> Floats:
         """What one unit of capital grows to. An account that loses everything stays at zero."""
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.cumprod(np.maximum(1 + self.net(ledger), 0))
+            return (1 + self.net(ledger)).clip(min=0).cumprod()
 
     def figures(self, ledger: Ledger, holding: Ledger) -> dict[str, float]:
         """`timing_break_even_bps` leaves out what holding the average position throughout would have earned."""

@@ -1,5 +1,6 @@
 """The direction study's sections."""
 
+import numpy as np
 import polars as pl
 
 from outsample.core.words import number, percent
@@ -51,12 +52,15 @@ def trading(view: View) -> Section | None:
     columns |= {"max_drawdown": ("Worst fall", percent), **_TURNOVER, "exposure": ("Average position", percent)}
     # A rule that costs ruin would squash every other line, so it is drawn only until it has lost 99%.
     curves = equity.select(pl.when(pl.col(*_CURVES).cum_min().shift(fill_value=1) > _RUINED).then(pl.col(*_CURVES)))
+    # Plotly's own ticks collide over a range of one or two decades.
+    spans = np.nanmax(curves.to_numpy()) / max(np.nanmin(curves.to_numpy()), _RUINED)
+    ticks = {"dtick": "D2"} if 5 < spans < 1000 else {}
     chart = Chart(
         f"What 1 grows to after costs of {about['cost_bps']:g} bp a side (a line ends once it has lost 99%)",
         [line(equity["time"], curves[rule], _RULES[rule], *style) for rule, style in _CURVES.items()],
         "Date",
         "Capital, log scale",
-        yaxis={"type": "log", "tickformat": "~g"},
+        yaxis={"type": "log", "tickformat": "~g", **ticks},
         wide=True,
         height=380,
     )
