@@ -125,6 +125,19 @@ def test_each_symbol_of_a_wide_panel_keeps_its_own_span():
     assert read_bars(frame, Reading(price="new")).frame["close"].to_list() == [2, 2.1]
 
 
+def test_tickers_that_spell_a_field_in_some_language_are_still_symbols():
+    names = ["AAPL", "LOW", "NAV", "SON", "TIC"]
+    frame = daily([1.0, 1.1]).with_columns(pl.col("close").alias(name) for name in names).drop("close")
+    assert read_bars(frame).frame["entity"].unique().sort().to_list() == names
+
+
+def test_a_folder_of_yfinance_files_takes_symbols_from_their_headers(save, tmp_path):
+    for number, symbol in enumerate(["SPY", "QQQ"]):
+        save(f"Price,Close,Low\nTicker,{symbol},{symbol}\nDate,,\n2024-01-02,2,1\n", f"{number}.csv")
+    bars = read_bars(tmp_path)
+    assert (bars.frame["entity"].to_list(), counts(bars)) == (["QQQ", "SPY"], {})
+
+
 def test_a_stray_cell_in_a_wide_panel_is_named_rather_than_its_symbol_dropped():
     with pytest.raises(InputError, match="'halted' in column 'B'"):
         read_bars(daily([1, 2, 3]).rename({"close": "A"}).with_columns(B=pl.Series(["1", "halted", "3"])))

@@ -96,7 +96,7 @@ def test_spellings_of_a_time(cell, expected):
     assert times(cell, None) == [expected, None]
 
 
-@pytest.mark.parametrize("cell", ["2024-02-30", "soon", "2024-03-15 25:00", 20240230, 17, float("inf")])
+@pytest.mark.parametrize("cell", ["2024-02-30", "soon", "0001-01-01", "2024-03-15 25:00", 20240230, 17, float("inf")])
 def test_a_cell_that_is_no_time_is_named(cell):
     with pytest.raises(InputError, match=str(cell)):
         times(cell)

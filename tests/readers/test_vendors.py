@@ -138,6 +138,17 @@ def test_yahoo_web_table_leaves_out_dividend_and_split_rows(save):
     assert {notice.kind: notice.rows for notice in bars.notices} == {"skipped-lines": 1, "events": 2, "price": 0}
 
 
+def test_nse_block_deals_are_left_out(save):
+    bars = read_bars(save("Date,series,close\n15-Mar-2024,BL,9\n15-Mar-2024,EQ,10\n14-Mar-2024,EQ,11\n"))
+    assert (bars.frame["close"].to_list(), bars.notices[0].rows) == ([11, 10], 1)
+
+
+def test_investing_months_have_a_short_year_but_days_without_a_year_are_refused(save):
+    assert read_bars(save("Date,Price\nFeb 20,1\nJan 20,1\nDec 19,1\n")).span[0] == date(2019, 12, 1)
+    with pytest.raises(outsample.InputError, match="no year"):
+        read_bars(save("Date,Price\nFeb 20,1\nFeb 19,1\nFeb 18,1\n"))
+
+
 def test_investing_summary_row_is_left_out(save):
     rows = "".join(f'"Mar {day}, 2024",{POINTS}\n' for day in (15, 14, 13))
     footer = '\n"","Highest:1,240.25","Lowest:1,220.75","Difference:19.50","Average:1,234.50","Change %:0.5"\n'

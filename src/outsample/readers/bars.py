@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from outsample.core.errors import InputError, listing
+from outsample.core.errors import InputError
 from outsample.core.notes import Notice
 from outsample.core.reading import Reading, Source
 from outsample.readers import panels, quality
@@ -60,7 +60,7 @@ def bars_from_table(table: Table, reading: Reading = Reading(), *, start: Day = 
     with about(table.source.name):
         time = _time_column(table)
         layout = table.layout or vendor(table.frame.columns) or "named columns"
-        table = _without_events(table)
+        table = _regular_trading(_without_events(table))
         stacked = panels.stack(table, time)
         table, layout = stacked or (table, layout)
         mapping = _map_columns(table, time)
@@ -75,6 +75,8 @@ def bars_from_table(table: Table, reading: Reading = Reading(), *, start: Day = 
         frame = between(frame, start, end, reading)
     span = _span(frame)
     frame = frame.select(name for name in _ORDER if name in frame.columns)
+    if layout == panels.WIDE:
+        mapping = {"time": time, "price": "each symbol's column"}
     if stacked:
         mapping["entity"] = "the column names"
     notices += [_price_notice(mapping, layout), *quality.oddities(frame, size)]
@@ -95,7 +97,7 @@ def _time_column(table: Table) -> str:
     if time is None:
         first = table.frame[:, 0]
         if first.name != "column_1" or (first.dtype.is_numeric() and (first.abs() < 10_000).any()):
-            raise InputError(f"No column holds times. Name one with --time: {listing(table.frame.columns)}.")
+            raise panels.not_found(table, "No column holds times", "--time")
         return first.name
     if table.reading.time is None and key(time).startswith("unix"):
         # A spreadsheet rounds epoch times to 1.61E+12, and then the dates beside them are the better record.
@@ -114,6 +116,19 @@ def _without_events(table: Table) -> Table:
     if count := int(events.sum()):
         table.notices.append(Notice("events", f"Left out {count:,} row(s) that announce a dividend or split.", count))
     return replace(table, frame=table.frame.filter(~events))
+
+
+def _regular_trading(table: Table) -> Table:
+    """NSE lists block deals and bonds beside the share, as other series on the same date."""
+    name = next((name for name in table.frame.columns if key(name) == "series"), None)
+    if not name or table.reading.entity or table.frame[name].dtype != pl.String or "EQ" not in table.frame[name]:
+        return table
+    share = table.frame[name].is_in(["EQ", "BE", "BZ"]).fill_null(True)
+    if count := int((~share).sum()):
+        table.notices.append(
+            Notice("series", f"Left out {count:,} row(s) of series other than the share's own.", count)
+        )
+    return replace(table, frame=table.frame.filter(share))
 
 
 def _map_columns(table: Table, time: str) -> dict[str, str]:
@@ -139,7 +154,7 @@ def _map_columns(table: Table, time: str) -> dict[str, str]:
 def _select(table: Table, mapping: dict[str, str]) -> pl.DataFrame:
     columns = {role: table.numbers(mapping[role]) for role in _ORDER[2:] if role in mapping}
     for role, values in columns.items():
-        if not abs(values.sum()) < float("inf") and values.is_infinite().any():
+        if values.is_infinite().any():
             row = values.is_infinite().arg_true()[0]
             raise InputError(
                 f"Column {mapping[role]!r} is infinite in data row {row + 1:,}. Correct it, or empty the cell."
@@ -175,7 +190,7 @@ def _complete_rows(frame: pl.DataFrame, mapping: dict[str, str], notices: list[N
 def _local_dates(stamps: pl.Series, notices: list[Notice]) -> pl.Series:
     """Each daily bar's date. Stamped in UTC, an Asian or currency market's Monday starts on Sunday."""
     dates = stamps.dt.date()
-    sundays = (dates.dt.weekday() == 7).sum()
+    sundays = int((dates.dt.weekday() == 7).sum())
     if getattr(stamps.dtype, "time_zone", None) and 0.05 * len(dates) < sundays < 0.5 * len(dates):
         later = stamps.dt.offset_by("12h").dt.date()
         if (later.dt.weekday() > 5).sum() < 0.1 * sundays:
@@ -220,7 +235,7 @@ def _bound(flag: str, value: str | date, reading: Reading) -> tuple[date, date]:
 
 def _price_notice(mapping: dict[str, str], layout: str) -> Notice:
     price = mapping["price"]
-    if layout == "a column per symbol":
+    if layout == panels.WIDE:
         return Notice("price", "Each column is read as one symbol's price. To use just one, name it with --price.")
     if columns_for("adjusted", [price]):
         return Notice("price", f"The price is {price!r}, which allows for splits and dividends.")

@@ -7,7 +7,7 @@ from outsample.core.reading import Reading
 from outsample.readers.dates import AmbiguousDates, checked_order, parse_dates
 from outsample.readers.headers import kind
 from outsample.readers.layouts import columns_for, key
-from outsample.readers.numbers import blank_missing, decimal_mark, parse_numbers
+from outsample.readers.numbers import blank_missing, decimal_mark, parse_columns
 
 _PROBED = 9
 
@@ -42,11 +42,9 @@ def interpret(frame: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, str]
         elif dtype == pl.String:
             is_entity = key(name) == key(reading.entity) if reading.entity else name in entities
             changed += _identifiers(column) if is_entity else _sort_text(column, texts)
-    floats = [frame[name] for name, dtype in frame.schema.items() if dtype.is_float()][:1]
-    decimal = decimal_mark(texts["number"] + floats, reading.decimal)
-    for column in texts["number"]:
-        values, bad = parse_numbers(column, decimal)
-        if not bad.any() and not _is_code(column, values):
+    decimal = decimal_mark(texts["number"], reading.decimal, any(dtype.is_float() for dtype in frame.dtypes))
+    for values, bad_row in parse_columns(texts["number"], decimal):
+        if bad_row is None and not _is_code(frame[values.name], values):
             changed.append(values)
     changed += _dates(texts["date"], frame.columns, reading)
     return (frame.with_columns(changed) if changed else frame), decimal
@@ -75,7 +73,9 @@ def _identifiers(column: pl.Series) -> list[pl.Series]:
 
 def _is_code(text: pl.Series, values: pl.Series) -> bool:
     """Digits that a number would change: leading zeros, or more than an integer holds."""
-    return bool(text.str.contains(r"^0\d+$" if values.dtype.is_integer() else r"^\d{20,}$").any())
+    if values.dtype.is_integer():
+        return bool(text.str.contains(r"^0\d+$").any())
+    return values.max() is not None and float(values.max()) > 9e18 and bool(text.str.contains(r"^\d+$").all())  # type: ignore[arg-type]
 
 
 def _dates(columns: list[pl.Series], names: list[str], reading: Reading) -> list[pl.Series]:

@@ -35,11 +35,11 @@ _WORD = rf"(?:{'|'.join(_MONTHS)})[a-zа-я]*"
 _GAP = r"(?:st|nd|rd|th)?(?: de |[-/., 年月년월]+)"
 _DATE = (
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    rf"(?:(?P<a>[0-9]{{1,4}}|{_WORD}){_GAP}(?P<b>[0-9]{{1,2}}|{_WORD})\.?{_GAP}"
-    r"(?P<c>[0-9]{4}|[0-9]{1,2})[日일.]?"
+    rf"(?:(?P<a>[12][0-9]{{3}}|[0-9]{{1,2}}|{_WORD}){_GAP}(?P<b>[0-9]{{1,2}}|{_WORD})\.?{_GAP}"
+    r"(?P<c>[12][0-9]{3}|[0-9]{1,2})[日일.]?"
     r"|(?P<packed>(?:1[89]|20)[0-9]{6})"
     r"|(?P<year>(?:1[6-9]|20)[0-9]{2})(?:[-/m年](?P<month>[0-9]{2})月?|[- ]?q(?P<quarter>[1-4]))"
-    rf"|(?P<name>{_WORD})[-. ]+(?P<of>[0-9]{{4}}))"
+    rf"|(?P<name>{_WORD})[-. ]+(?P<of>(?:1[6-9]|20)?[0-9]{{2}}))"
 )
 _CLOCK = (
     r"(?P<hour>[0-9]{1,2})(?::?(?P<minute>[0-9]{2})(?::?(?P<second>[0-9]{2})(?:[.,:]?(?P<part>[0-9]{1,9}))?)?)?"
@@ -73,7 +73,7 @@ def parse_dates(columns: list[pl.Series], order: str | None) -> list[pl.Series]:
         times = _assemble(parts[i], order or "dmy", text.name)
         done[i] = text.replace_strict(parts[i]["text"], times, default=None, return_dtype=times.dtype)
         if clock is not None:
-            done[i] = done[i].dt.combine(pl.lit(clock))
+            done[i] = pl.select(pl.lit(done[i]).dt.combine(pl.lit(clock))).to_series()
     return [done[i] for i in range(len(columns))]
 
 
@@ -98,7 +98,8 @@ def _year_first(text: pl.Series) -> pl.Series | None:
         if zone and zone != "Z":
             parts["offset"], cell = cell.str.tail(6), cell.str.head(-6)
         parts["wall"] = cell.str.to_datetime(form, time_unit="ns" if len(part or "") > 7 else "us", strict=False)
-    stamps = text.to_frame("text").lazy().select(**parts).collect()
+    # A panel repeats its dates, and in one piece each is parsed only once.
+    stamps = (text if gap else text.rechunk()).to_frame("text").select(**parts)
     wall = stamps["wall"].alias(text.name)
     if wall.null_count() > text.null_count() or wall.min().year < 1000:  # type: ignore[union-attr]
         return None
@@ -135,6 +136,10 @@ def _split(text: pl.Series) -> pl.DataFrame:
         c=pl.coalesce("c", packed.str.slice(6, 2), pl.lit("1")),
     )
     _refuse(cells.filter(col("a").is_null()), text.name, "is not a date. Correct it, or name another --time")
+    # "Mar 20" is a month of 2020 where each row moves on a month, and a day without a year where it does not.
+    short = cells.filter(col("of").str.len_bytes() == 2)
+    if (short["name"] == short["name"].shift()).sum() * 2 >= short.height - 1:
+        _refuse(short, text.name, "has no year. Add it")
 
     def month(part: str) -> pl.Expr:
         start = col(part).str.extract(f"^({'|'.join(_MONTHS)})")
@@ -143,7 +148,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
     fixed = (
         pl.when(month("a").is_not_null())
         .then(pl.lit("mdy"))
-        .when(col("a").str.len_bytes() > 2)
+        .when((col("a").str.len_bytes() > 2) | col("of").is_not_null())
         .then(pl.lit("ymd"))
         .when(month("b").is_not_null())
         .then(pl.lit("dmy"))

@@ -50,18 +50,9 @@ def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
     """Read text with any separator, leaving out titles, units, empty rows and totals."""
     encoding = reading.encoding or _encoding(file)
     file = _as_utf8(file, encoding)
-    head = _head(file).decode("utf-8-sig", "replace")
-    if not head.strip(' \r\n"' + _SEPARATORS):
-        raise InputError("The file is empty. Export or download it again.")
-    if "\0" in head:
-        raise InputError("It holds zero bytes, so it is damaged or not text. Save it as CSV or Parquet.")
-    if head.lstrip()[:5].lower().startswith(("{", "[{", "[[", "<!doc", "<html", "<?xml")):
-        raise InputError(f"It starts with {head[:40]!r}, which is not a table. Save it as CSV or Parquet.")
-    separator = _separator(head, reading.separator)
-    if f'{separator} "' in head or re.search("\r(?!\n)", head):
-        tidy = bytes(file.data).replace(f'{separator} "'.encode(), f'{separator}"'.encode())
-        file = File(file.name, tidy.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-        head = _head(file).decode("utf-8-sig", "replace")
+    separator = _separator(_text_head(file), reading.separator)
+    file = _tidy(file, separator)
+    head = _text_head(file)
     require_width(max(line.count(separator) for line in head.split("\n")) + 1)
     reader = csv.reader(io.StringIO(head), delimiter=separator)
     numbered = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS)]
@@ -72,14 +63,38 @@ def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
     names = found.names + [""] * (width - len(found.names))
     skip = numbered[found.start - 1][1] if found.start else 0
     frame = _read(file, separator, skip, _plain_types(names, sample, reading))
-    frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+    data_from = len("\n".join(head.split("\n")[:skip]))
+    if rows[found.start :] != sample or any(file.data.find(mark, data_from) >= 0 for mark in (b" ", b'"')):
+        frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     if any(column.count() for column in frame[:, len(found.names) :]):
         raise _ragged(file, separator, skip, len(found.names))
     unused = [c.name for c, name in zip(frame, names, strict=True) if not name and not c.count() and frame.height]
     notices = _left_out("above the data", found.skipped)
     renamed = dict(zip(frame.columns, unique_names(names), strict=True))
     frame = _data_rows(frame.drop(unused).rename(renamed, strict=False), notices)
+    if found.symbol:
+        frame = frame.with_columns(Ticker=pl.lit(found.symbol))
     return Raw(frame, notices, found.layout, Dialect(encoding, separator, skip, list(renamed.values())))
+
+
+def _text_head(file: File) -> str:
+    head = _head(file).decode("utf-8-sig", "replace")
+    if not head.strip(' \r\n"' + _SEPARATORS):
+        raise InputError("The file is empty. Export or download it again.")
+    if "\0" in head:
+        raise InputError("It holds zero bytes, so it is damaged or not text. Save it as CSV or Parquet.")
+    if head.lstrip()[:5].lower().startswith(("{", "[{", "[[", "<!doc", "<html", "<?xml")):
+        raise InputError(f"It starts with {head[:40]!r}, which is not a table. Save it as CSV or Parquet.")
+    return head
+
+
+def _tidy(file: File, separator: str) -> File:
+    """Polars takes neither a space before a quoted field nor the line ends of old Macs."""
+    head, spaced = _head(file), f'{separator} "'.encode()
+    if spaced not in head and not re.search(b"\r(?!\n)", head):
+        return file
+    data = bytes(file.data).replace(spaced, f'{separator}"'.encode())
+    return File(file.name, data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
 
 
 def unique_names(names: list[str]) -> list[str]:
@@ -159,7 +174,8 @@ def _plain_types(names: Row, sample: list[Row], reading: Reading) -> list[type[p
 
 def _read(file: File, separator: str, skip: int, types: list[type[pl.DataType]]) -> pl.DataFrame:
     """Read with the sample's types; if a later cell breaks them, as text."""
-    for attempt in (types, [pl.String] * len(types)):
+    as_text: list[type[pl.DataType]] = [pl.String] * len(types)
+    for attempt in (types, as_text):
         schema = {f"column_{position}": dtype for position, dtype in enumerate(attempt, 1)}
         try:
             return pl.read_csv(

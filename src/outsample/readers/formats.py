@@ -59,10 +59,11 @@ def _read_workbook(file: File, reading: Reading, header: bool) -> Raw:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
-        by_lower = {name.lower(): name for name in book.sheet_names}
-        if reading.sheet is not None and reading.sheet.lower() not in by_lower:
-            raise unknown("sheet", reading.sheet, book.sheet_names)
-        names = book.sheet_names if reading.sheet is None else [by_lower[reading.sheet.lower()]]
+        names = book.sheet_names
+        if reading.sheet is not None:
+            names = [name for name in names if name.lower() == str(reading.sheet).lower()]
+            if not names:
+                raise unknown("sheet", reading.sheet, book.sheet_names)
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         sheet = max(sheets, key=lambda sheet: sheet.height)
         rows = sheet.to_python()

@@ -22,6 +22,7 @@ class Header:
     start: int
     skipped: list[Row]
     layout: str | None = None
+    symbol: str | None = None  # Where the header names the one symbol that all columns share.
 
 
 def kind(cell: str) -> str:
@@ -111,11 +112,13 @@ def _two_levels(above: list[Row], start: int, rows: list[Row]) -> Header | None:
         if len(fields) != len(symbols) or len(known) * 2 < len(fields) - 1 or not known:
             continue
         if labelled or index or repeated:
-            names = [f"{field} {symbol}".strip() for field, symbol in zip(fields, symbols, strict=True)]
+            named = {symbol for field, symbol in zip(fields[1:], symbols[1:], strict=True) if field in known}
+            only = named.pop() if len(named) == 1 else None
+            names = [f if only else f"{f} {s}".strip() for f, s in zip(fields, symbols, strict=True)]
             names[0] = index[0] if index else fields[0] if role_of(fields[0]) == "time" else ""
             last = index or block[i + 1]
             after = next(n for n, row in enumerate(rows) if row is last) + 1
-            return Header(names, after, block[:i], "yfinance")
+            return Header(names, after, block[:i], "yfinance", only)
     return None
 
 

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -31,6 +31,7 @@ MISSING = frozenset(
     }
     | {"#n/a", "#n/a n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
 )
+_BATCH_CELLS = 1_000_000
 _MULTIPLES = {"K": 3, "k": 3, "M": 6, "B": 9, "T": 12, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _SUFFIX = f"[{''.join(_MULTIPLES)}]"
 _CURRENCY = r"(?:US|R|C|A|HK)?[$€£¥₹₩₽₺]"
@@ -73,7 +74,16 @@ def _digits(bare: pl.Series) -> pl.Series:
     return bare.str.replace(rf"^%|\s*(?:%{suffix})$", "")
 
 
-def decimal_mark(columns: Iterable[pl.Series], flag: str | None) -> str:
+def _joined(columns: list[pl.Series]) -> Iterator[tuple[pl.Series, list[pl.Series]]]:
+    """Short columns end to end, so that a panel of thousands costs a few passes rather than thousands."""
+    for is_volume in (False, True):
+        alike = [column for column in columns if (role_of(column.name) == "volume") == is_volume]
+        step = max(1, _BATCH_CELLS // max(1, len(alike[0]))) if alike else 1
+        for start in range(0, len(alike), step):
+            yield pl.concat(alike[start : start + step], rechunk=True), alike[start : start + step]
+
+
+def decimal_mark(columns: list[pl.Series], flag: str | None, has_floats: bool) -> str:
     """The file's decimal mark, from every cell that can be read in only one way."""
     if flag is not None:
         mark = {"point": ".", "dot": ".", "comma": ","}.get(flag.lower(), flag)
@@ -81,38 +91,50 @@ def decimal_mark(columns: Iterable[pl.Series], flag: str | None) -> str:
             raise InputError(f"--decimal is {flag!r}. Give '.' or ','.")
         return mark
     proof: dict[str, str] = {}
-    unsure = None
-    for column in columns:
-        if column.dtype.is_float():
-            proof.setdefault("typed", "")
-            continue
-        cells = _digits(_bare(column.filter(column.str.contains("[.,]")).unique(maintain_order=True)))
+    for text, batch in _joined(columns):
+        rows = text.str.contains("[.,]").arg_true()
+        cells = _digits(_bare(text.gather(rows)))
         point, comma = cells.str.contains(_pattern(".")), cells.str.contains(_pattern(","))
-        for mark, only in ((".", point & ~comma), (",", comma & ~point)):
-            if only.any():
-                proof.setdefault(mark, f"{cells.filter(only)[0]!r} in {column.name}")
-        either = cells.filter(point & comma & cells.str.contains(",", literal=True))
-        if len(either):
-            unsure = f"{either[0]!r} in {column.name}"
+        either = point & comma & cells.str.contains(",", literal=True)
+        for mark, shown in ((".", point & ~comma), (",", comma & ~point), ("either", either)):
+            if shown.any():
+                row = rows.filter(shown)[0]
+                proof.setdefault(mark, f"{text[row]!r} in {batch[row // len(batch[0])].name}")
+    unsure = proof.pop("either", None)
     if "." in proof and "," in proof:
         raise InputError(
             f"{proof['.']} has a decimal point but {proof[',']} has a decimal comma. "
             "Correct one, or say which is right with --decimal."
         )
-    if unsure and not proof:
+    if unsure and not proof and not has_floats:
         raise InputError(
             f"The comma of {unsure} could mark decimals or thousands. Give --decimal ',' or --decimal '.'."
         )
     return "," if "," in proof else "."
 
 
-def parse_numbers(text: pl.Series, decimal: str) -> tuple[pl.Series, pl.Series]:
-    """Text as Int64 or Float64, and a mask of the cells that hold something other than a number."""
+def parse_numbers(text: pl.Series, decimal: str) -> tuple[pl.Series, int | None]:
+    """Text as Int64 or Float64, and the first row, if any, that holds something else."""
+    return next(parse_columns([text], decimal))
+
+
+def parse_columns(columns: list[pl.Series], decimal: str) -> Iterator[tuple[pl.Series, int | None]]:
+    """`parse_numbers` for many columns of one length, in no set order."""
+    for text, batch in _joined(columns):
+        digits, values, bad = _parse(text, decimal)
+        for number, column in enumerate(batch):
+            rows = slice(number * len(column), (number + 1) * len(column))
+            wrong = bad[rows]
+            yield _narrow(digits[rows], values[rows]).alias(column.name), wrong.arg_max() if wrong.any() else None
+
+
+def _parse(text: pl.Series, decimal: str) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """The cells as plain digits, their values, and a mask of those that are not numbers."""
     if decimal == ".":
         plain = text.cast(pl.Float64, strict=False)
         unread = text.filter(plain.is_null())
         if blank_missing(unread).null_count() == len(unread):
-            return _narrow(text, plain.fill_nan(None)), pl.repeat(False, len(text), eager=True)
+            return text, plain.fill_nan(None), pl.repeat(False, len(text), eager=True)
     bare = _bare(text)
     digits = _digits(bare)
     bad = ~digits.str.contains(_pattern(decimal)).fill_null(True)
@@ -123,7 +145,7 @@ def parse_numbers(text: pl.Series, decimal: str) -> tuple[pl.Series, pl.Series]:
         # Shifting the exponent in the text gives the float nearest to what was written.
         digits = digits + ("e" + power.cast(pl.String)).fill_null("")
     values = digits.cast(pl.Float64, strict=False)
-    return _narrow(digits, values).alias(text.name), bad | (values.is_null() & digits.is_not_null())
+    return digits, values, bad | (values.is_null() & digits.is_not_null())
 
 
 def _narrow(digits: pl.Series, values: pl.Series) -> pl.Series:

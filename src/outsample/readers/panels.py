@@ -11,6 +11,7 @@ from outsample.readers.cells import usual_kind
 from outsample.readers.layouts import NO_HEADER, PRICE_ROLES, key, role_of
 from outsample.readers.tables import Table
 
+WIDE = "a column per symbol"
 _FIELD = r"(?P<field>adj[ _.]?close|adjusted|close|open|high|low|volume)"
 _FIELD_AND_SYMBOL = [
     re.compile(pattern, re.IGNORECASE)
@@ -19,6 +20,7 @@ _FIELD_AND_SYMBOL = [
         rf"(?:\(')?(?P<symbol>.+?)(?:', '|[ _.]){_FIELD}(?:'\))?",
     )
 ]
+_TICKER = re.compile("[A-Z]{1,4}")  # LOW, OPEN, SON and NAV name companies as well as fields.
 _ROW_NUMBERS = re.compile(r"column_1|Unnamed: 0|index")
 _DATE_IN_NAME = re.compile(
     r"(?i)(?:^|[-_ /.]+)(?:(?:19|20)\d\d(?:[-_./]?\d\d){0,5}|\d\d[-.]\d\d[-.]\d{4}|part[-_]?\d+|q[1-4]|\(\d+\)"
@@ -30,7 +32,10 @@ _DATE_IN_NAME = re.compile(
 def stack(table: Table, time: str) -> tuple[Table, str] | None:
     """A table with columns for each symbol as a long one, and a name for its layout. None if it is long."""
     names = [name for name in table.frame.columns if name != time and not _ROW_NUMBERS.fullmatch(name)]
-    if table.reading.price in names or table.reading.entity or table.find("close") or table.find("adjusted"):
+    entity, close = table.find("entity"), table.find("close") or table.find("adjusted")
+    if table.reading.price in names or table.reading.entity or (close and not _TICKER.fullmatch(close)):
+        return None
+    if entity and not (_TICKER.fullmatch(entity) and table.frame[entity].dtype.is_float()):
         return None
     symbols = _fields_by_symbol(names)
     layout = table.layout or "a column per field and symbol"
@@ -38,7 +43,7 @@ def stack(table: Table, time: str) -> tuple[Table, str] | None:
         values = value_columns(table, time)
         if not _are_symbols(table, values):
             return None
-        symbols, layout = {name: {"Close": name} for name in values}, "a column per symbol"
+        symbols, layout = {name: {"Close": name} for name in values}, WIDE
     order = sorted(symbols)
     times = table.times(time)
     rows = pl.int_range(len(times) * len(order), eager=True)
@@ -54,12 +59,11 @@ def stack(table: Table, time: str) -> tuple[Table, str] | None:
 
 def _are_symbols(table: Table, values: list[str]) -> bool:
     """Whether each of these columns is one symbol's price, rather than one field of a bar or quote."""
-    entity = table.find("entity")
-    if len(values) < 2 or table.reading.price or table.layout == NO_HEADER or (entity and entity not in values):
+    if len(values) < (3 if table.find("close") else 2) or table.reading.price or table.layout == NO_HEADER:
         return False
-    # LOW and OPEN are also tickers, but they are written in capitals and stand among many.
-    fields = [name for name in values if role_of(name) in PRICE_ROLES or key(name) in ("bid", "ask")]
-    if len(fields) * 5 > len(values) and (len(fields) > 1 or not fields[0].isupper()):
+    roles = {name: role for name in values if (role := role_of(name) or key(name)) in (*PRICE_ROLES, "bid", "ask")}
+    paired = any(pair <= set(roles.values()) for pair in ({"high", "low"}, {"bid", "ask"}))
+    if len(roles) * 5 > len(values) and (paired or not all(map(_TICKER.fullmatch, roles))):
         return False
     return len(values) < 4 or not _move_like_a_bar([table.numbers(name).tail(500) for name in values[:4]])
 
@@ -99,10 +103,16 @@ def only_value(table: Table, time: str, entity: str | None) -> str:
     values = [name for name in value_columns(table, time) if name != entity]
     unnamed = [name for name in values if role_of(name) not in PRICE_ROLES]
     if len(unnamed) != 1 or any(role_of(name) in ("open", "high", "low") for name in values):
-        raise InputError(
-            f"No column is named like a closing price. Name one with --price: {listing(table.frame.columns)}."
-        )
+        raise not_found(table, "No column is named like a closing price", "--price")
     return unnamed[0]
+
+
+def not_found(table: Table, problem: str, flag: str) -> InputError:
+    """A refusal that lists the columns, and the flag to try if they look misread."""
+    names = listing(table.frame.columns)
+    hint = "" if names.isascii() else " If these names are garbled, give --encoding."
+    hint = " If that should be several columns, give --separator." if table.frame.width == 1 else hint
+    return InputError(f"{problem}. Name one with {flag}: {names}.{hint}")
 
 
 def symbols_of_files(frame: pl.DataFrame, folder: str, notices: list[Notice]) -> pl.DataFrame:
@@ -111,7 +121,7 @@ def symbols_of_files(frame: pl.DataFrame, folder: str, notices: list[Notice]) ->
     groups: dict[str, list[str]] = {}
     for name in files:
         groups.setdefault(_DATE_IN_NAME.sub("", name).strip("-_ /.") or folder, []).append(name)
-    symbol = {}
+    symbol: dict[str, str] = {}
     for shared, names in groups.items():
         if len(names) > 1:
             rows = frame.filter(pl.col("entity").is_in(names))

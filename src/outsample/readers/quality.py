@@ -43,9 +43,11 @@ def _sorted(frame: pl.DataFrame) -> pl.DataFrame:
     symbols = frame["entity"].unique().sort()
     if len(symbols) == 1:
         return frame.reverse() if frame["time"].is_sorted(descending=True) else frame.sort("time")
-    keys = ["entity"] if frame["time"].is_sorted() else ["entity", "time"]
-    codes = frame.select("time", pl.col("entity").cast(pl.Enum(symbols)).to_physical())
-    return frame.rechunk()[codes.select(pl.arg_sort_by(keys, maintain_order=True)).to_series()]
+    if not frame["time"].is_sorted():
+        frame = frame.sort("time")
+    code = pl.col("entity").cast(pl.Enum(symbols)).to_physical().cast(pl.Int64)
+    rows = frame.select((code * frame.height + pl.int_range(frame.height)).sort() % frame.height)
+    return frame.rechunk()[rows.to_series()]
 
 
 def bar_size(frame: pl.DataFrame) -> Period:

@@ -86,9 +86,8 @@ class Table:
             raise InputError(
                 f"{self.source.name}: Column {column.name!r} holds {column.dtype}, not numbers. Name another."
             )
-        values, bad = parse_numbers(column, self.decimal)
-        if bad.any():
-            row = bad.arg_true()[0]
+        values, row = parse_numbers(column, self.decimal)
+        if row is not None:
             raise InputError(
                 f"{self.source.name}: {column[row][:60]!r} in column {column.name!r}, data row {row + 1:,}, "
                 "is not a number. Correct it, or empty the cell."

@@ -22,7 +22,7 @@ def parse_times(series: pl.Series, reading: Reading = Reading()) -> pl.Series:
         return series.cast(pl.Date)
     if series.dtype.is_numeric():
         return _from_numbers(series).alias(series.name)
-    if series.dtype.is_nested():
+    if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
         raise InputError(f"Column {series.name!r} holds {series.dtype}, not times. Name another with --time.")
     text = blank_missing(series.cast(pl.String))
     for dtype in (pl.Int64, pl.Float64):
@@ -53,7 +53,7 @@ def _from_numbers(numbers: pl.Series) -> pl.Series:
             seconds = ((numbers - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
             times = (seconds * 1_000_000).cast(pl.Datetime("us"))
             return times.dt.date() if (seconds % 86_400 == 0).all() else times
-        if max(-low, high) >= 1e8 and not 1e10 < max(-low, high) < 1e11:
+        if any(1e8 <= max(-low, high) / 1000**unit < 1e10 for unit in range(4)):
             return _from_epoch(numbers, low, high)
     raise InputError(
         f"Column {numbers.name!r} runs from {low} to {high}, which are not dates, epoch times or "
