@@ -13,7 +13,7 @@ from outsample.core.notes import Finding
 from outsample.core.paths import INTRADAY, TARGETS
 from outsample.core.words import percent
 
-FINAL, POOLED = "final", "esn pooled"
+FINAL, POOLED, PER_ROW, STACKED = "final", "esn pooled", "esn per row", "stacked xgboost"
 _SWEPT = ("size", "radius", "leak")
 Scores = Mapping[tuple[str, str], Mapping[str, Any]]
 
@@ -41,7 +41,8 @@ def _by_target(scores: Scores, details: Mapping[tuple[str, str], Mapping[str, Fl
             {
                 "target": target,
                 **{name: scores[FINAL, target][name] for name in ("skill", "skill_low", "skill_high", "p_value")},
-                "skill_unshrunk": scores[POOLED if is_minute else "stacked xgboost", target]["skill"],
+                "skill_against_zero": _against_zero(scores, FINAL, target),
+                "unshrunk_against_zero": _against_zero(scores, POOLED if is_minute else STACKED, target),
                 "share_kept": float(np.mean(shares[:, position] if is_minute else shares)),
             }
         )
@@ -79,7 +80,7 @@ def _final_finding(scores: Scores, by_target: pl.DataFrame) -> Finding:
 
 
 def _readout_finding(scores: Scores) -> Finding:
-    pooled, own = (percent(_against_zero(scores, model, "intraday"), signed=True) for model in (POOLED, "esn per row"))
+    pooled, own = (percent(_against_zero(scores, model, "intraday"), signed=True) for model in (POOLED, PER_ROW))
     text = (
         f"Over the 60 minutes, the network's skill against zero is {pooled} with one readout for all rows, and {own} "
         "with the published readout per row, which has only that row's two hours to learn from."
@@ -95,4 +96,5 @@ def submission(forecasts: Forecasts, ids: pl.Series) -> pl.DataFrame:
     values = np.column_stack([floats(frames[target][PREFIX + FINAL].gather(rows)) for target in TARGETS])
     suffixes = pl.DataFrame({"suffix": [f"_{cell}" for cell in range(1, len(TARGETS) + 1)]})
     cells = ids.to_frame("row").lazy().join(suffixes.lazy(), how="cross", maintain_order="left_right")
-    return cells.select(Id=pl.col("row") + pl.col("suffix")).collect().with_columns(Predicted=values.ravel())
+    names = cells.select(Id=pl.col("row") + pl.col("suffix")).collect(engine="streaming")
+    return names.with_columns(Predicted=values.ravel())

@@ -4,7 +4,7 @@ import polars as pl
 
 from outsample.core.paths import DAILY, INTRADAY
 from outsample.core.words import number, p_value, percent
-from outsample.reporting.charts import BASELINE, MODEL, Chart, band, bars, line
+from outsample.reporting.charts import BASELINE, Chart, bars, line
 from outsample.reporting.sections import Section, View, grid
 
 _SWEPT = {"size": "Units in the reservoir", "radius": "Spectral radius", "leak": "Leak rate"}
@@ -15,7 +15,8 @@ def _fine(share: float | None) -> str:
     return "" if share is None else f"{share:+.3%}"
 
 
-_SKILL = {"skill": ("Skill", _fine), "p_value": ("p", p_value)}
+_SKILL = {"skill": ("Skill", _fine), "p_value": ("p", lambda p: "" if p is None else p_value(p))}
+_P_IF_TESTED = pl.when(pl.col("skill_low").is_not_null()).then("p_value")
 
 
 def parts(view: View) -> Section | None:
@@ -24,7 +25,7 @@ def parts(view: View) -> Section | None:
     swept = view.tables["sweep"].filter(pl.col("model").is_unique())["model"]
     scores, grids = view.tables["scores"].filter(~pl.col("model").is_in(swept.implode())), []
     for group, title in (("intraday", "The next 60 minutes"), ("daily", "The next two days")):
-        rows = scores.filter(target=group)
+        rows = scores.filter(target=group).with_columns(pl.when(role="candidate").then(_P_IF_TESTED).alias("p_value"))
         columns = {"model": "Model", "score": (view.metric, lambda score: number(score, 6)), **_SKILL}
         grids.append(grid(title, rows, columns, (rows["role"] == "baseline").to_list()))
     return Section(
@@ -42,20 +43,20 @@ def by_target(view: View) -> Section | None:
     table = view.tables["skill_by_target"]
     minutes, ahead = table.filter(pl.col("target").is_in(INTRADAY)), range(1, len(INTRADAY) + 1)
     traces = [
-        *band(ahead, 100 * minutes["skill_low"], 100 * minutes["skill_high"], color=MODEL),
-        line(ahead, 100 * minutes["skill_unshrunk"], "Before shrinking", BASELINE),
-        line(ahead, 100 * minutes["skill"], "Final, with its 90% range"),
+        line(ahead, 100 * minutes["unshrunk_against_zero"], "Before shrinking", BASELINE),
+        line(ahead, 100 * minutes["skill_against_zero"], "Final"),
     ]
-    charts = [Chart("Skill for each minute", traces, "Minutes ahead", "Skill, %", at_y=[(0, "")])]
+    charts = [Chart("Skill for each minute", traces, "Minutes ahead", "Skill against zero, %", at_y=[(0, "")])]
     if (minutes["share_kept"] > 0).any():
         kept, axis = [bars(ahead, minutes["share_kept"])], {"tickformat": ".0%", "range": [0, 1]}
         charts.append(Chart("How much of the network's forecast is kept", kept, "Minutes ahead", "Share", yaxis=axis))
-    columns = {"target": "Target", "skill_unshrunk": ("Before shrinking", _fine), "share_kept": ("Kept", percent)}
+    columns = {"target": "Target", "unshrunk_against_zero": ("Before shrinking", _fine)}
+    columns |= {"share_kept": ("Kept", percent), "skill_against_zero": ("Final", _fine)}
     return Section(
         "Which targets can be forecast?",
-        "Skill above zero beats that target's best baseline. Among 60 minutes a few will do so by luck. Where the "
+        "Above the line is better than forecasting zero. Among 60 minutes, a few will be there by luck. Where the "
         "training rows showed no skill, nothing of the model is kept and the forecast is the baseline.",
-        [*charts, grid("The two days", table.filter(pl.col("target").is_in(DAILY)), columns | _SKILL)],
+        [*charts, grid("The two days: skill against zero", table.filter(pl.col("target").is_in(DAILY)), columns)],
     )
 
 
@@ -90,10 +91,10 @@ def large_moves(view: View) -> Section | None:
     columns |= {"happened": ("Happened", percent), "auc": ("AUC", lambda auc: number(auc, 3)), **_SKILL}
     return Section(
         "Can large moves be seen coming?",
-        f"A large move, up or down, is one among the largest {percent(1 - view.summary['large_moves']['quantile'])} "
+        f"A large move, up or down, is one among the largest {1 - view.summary['large_moves']['quantile']:.1%} "
         "of the training rows. XGBoost gives its probability, and is judged on log loss against the base rate, apart "
         "from the verdict above. An AUC of 0.5 is a guess. Size is often predictable where direction is not.",
-        [grid("", view.tables["large_moves"], columns)],
+        [grid("", view.tables["large_moves"].with_columns(_P_IF_TESTED), columns)],
     )
 
 

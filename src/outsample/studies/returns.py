@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from outsample.analysis.returns import FINAL, POOLED, explain_returns, submission
+from outsample.analysis.returns import FINAL, PER_ROW, POOLED, STACKED, explain_returns, submission
 from outsample.core.errors import InputError, require_count, unknown
 from outsample.core.evaluation import Evaluation
 from outsample.core.metrics import METRICS
@@ -76,7 +76,7 @@ def returns(
 
 
 def demo_data() -> Simulated:
-    return Simulated(winton_rows(2400, persistence=0.15, interaction=0.7))
+    return Simulated(winton_rows(2400, persistence=0.4, interaction=0.7))
 
 
 def _baselines() -> list[Candidate]:
@@ -102,14 +102,14 @@ def _finals_and_trees(features: Sequence[str], preset: str) -> list[Candidate]:
     return [
         daily(FINAL, Stack(members, shrunk(second))),
         Candidate(FINAL, shrunk(_NETWORK), PATH, targets=INTRADAY, joint=True),
-        daily("stacked xgboost", Stack(members, second), params=params),
+        daily(STACKED, Stack(members, second), params=params),
         daily("xgboost", trees, params=params),
     ]
 
 
 def _networks(axes: dict[str, Any]) -> list[Candidate]:
     """The pooled network, the one with a readout per row, and those that differ from the first in one setting."""
-    networks = {POOLED: _NETWORK, "esn per row": replace(_NETWORK, mode="per-row")}
+    networks = {POOLED: _NETWORK, PER_ROW: replace(_NETWORK, mode="per-row")}
     for name, values in axes.items():
         for value in values if hasattr(values, "__iter__") and not isinstance(values, str) else [values]:
             network = replace(_NETWORK, **{name: value})
