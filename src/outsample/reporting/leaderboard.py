@@ -43,7 +43,7 @@ def top_scores(view: View, candidates: int, baselines: int, brief: bool = False)
         del columns["interval"]
     else:
         side = {"auc": "AUC", "accuracy": ("Accuracy", percent), "rank_ic": "Rank IC"}
-        columns |= {name: spec for name, spec in side.items() if name in shown.columns}
+        columns |= {name: spec for name, spec in side.items() if name in shown.columns and shown[name].count()}
     return grid("", shown, columns, [row["role"] == "baseline" for row in rows])
 
 

@@ -11,9 +11,10 @@ _FORMULA_START = r"^([=+\-@\t\r'])"
 
 def write_csv(frame: pl.DataFrame, target: Path | IO[bytes], header: bool = True) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, in cells and headings."""
-    frame = frame.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$1"))
-    frame.columns = pl.Series(frame.columns).str.replace(_FORMULA_START, "'$1").to_list()
-    frame.write_csv(target, include_header=header)
+    headings = pl.Series(frame.columns).str.replace(_FORMULA_START, "'$1")
+    # Streamed, so that a submission of millions of rows is not copied.
+    cells = frame.lazy().with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$1"))
+    cells.rename(dict(zip(frame.columns, headings, strict=True))).sink_csv(target, include_header=header)
 
 
 def kinds(frame: pl.DataFrame) -> dict[str, str]:
