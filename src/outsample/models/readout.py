@@ -37,7 +37,7 @@ def shared_readout(
         held_gram, held_cross = _products(design, y, weight, test)
         is_the_rest = len(train) + len(test) == len(y)
         fitted = (gram - held_gram, cross - held_cross) if is_the_rest else _products(design, y, weight, train)
-        tries = _solutions(*fitted, _PENALTIES[:, None] * len(train))
+        tries = _solutions(fitted[0], fitted[1], _PENALTIES[:, None] * len(train))
         error[:] = (tries * (held_gram @ tries - 2 * held_cross)).sum(axis=1)
     penalty = _chosen(errors) * len(y) if ridge is None else np.full(y.shape[1], ridge)
     return _solutions(gram, cross, penalty[None])[0]

@@ -40,7 +40,8 @@ class Shrunk(Estimator):
         width, batch = int(np.prod(y.shape[1:])), _batches(rows[held])
         columns = [y[held] - base, own - base, np.broadcast_to(weight[held].T, y[held].T.shape).T]
         by_target = zip(*(column.reshape(len(held), width).T for column in columns), strict=True)
-        self.share_ = np.reshape([earned_share(*target, batch) for target in by_target], y.shape[1:])
+        shares = [earned_share(miss, move, own_weight, batch) for miss, move, own_weight in by_target]
+        self.share_ = np.reshape(shares, y.shape[1:])
         estimator, toward = self._parts()
         self.toward_ = fit(toward, X, y, weight, rows)
         self.estimator_ = fit(estimator, X, y, weight, rows) if self.share_.any() else None

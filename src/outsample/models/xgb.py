@@ -70,7 +70,7 @@ class XGBoost(Estimator):
 
     def predict(self, X: Floats) -> Floats:
         # A booster read back from a run folder has forgotten its limit.
-        self.booster_.set_param("nthread", 1)
+        self.booster_.set_param({"nthread": 1})
         return self.booster_.inplace_predict(np.asarray(X)).astype(np.float64)
 
     def describe(self, X: Floats, y: Floats, weight: Floats | None, rows: Rows) -> dict[str, Floats]:

@@ -139,7 +139,7 @@ def _groups(values: pl.Series, notices: list[Notice], needed: bool) -> pl.Series
     text = f"{count(blanks, 'row')} with no {values.name} are kept together, as one group."
     notices.append(Notice("blank-group", text, blanks))
     if values.dtype.is_numeric():
-        return values.fill_null(min(values.min() or 0, 0) - 1)  # type: ignore[type-var, operator]
+        return values.fill_null(min(values.min() or 0, 0) - 1)  # type: ignore[operator]
     return values.cast(pl.String).fill_null("(blank)")
 
 
