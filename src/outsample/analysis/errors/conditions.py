@@ -24,12 +24,12 @@ class Cut:
 
 
 def cut(column: Column, excess: list[Floats]) -> Cut | None:
-    """Levels are chosen on the first rows alone, those that `excess` covers. None if the column is constant there."""
+    """`excess` covers the first rows, which are searched. None if the column is constant there."""
     blank, searched = np.isnan(column.values), len(excess[0])
     seen = column.values[:searched][~blank[:searched]]
     if not seen.size or (seen.min() == seen.max() and len(seen) == searched):
         return None
-    level, holds, texts = _numbers(column, seen) if column.labels is None else _labels(column, blank, excess)
+    level, holds, texts = _numbers(column) if column.labels is None else _labels(column, blank, excess)
     if blank.any():
         level[blank] = holds.shape[1]
         holds = np.pad(holds, (0, 1))
@@ -38,17 +38,18 @@ def cut(column: Column, excess: list[Floats]) -> Cut | None:
     return Cut(level, holds, texts, column.is_forecast)
 
 
-def _numbers(column: Column, seen: Floats) -> tuple[NDArray[np.uint8], Mask, list[str]]:
-    ascending, name = np.sort(seen), column.name
+def _numbers(column: Column) -> tuple[NDArray[np.uint8], Mask, list[str]]:
+    ascending, name = np.sort(column.values), column.name
+    ascending = ascending[: np.searchsorted(ascending, np.nan)]
     distinct = ascending[np.concatenate([[True], ascending[1:] > ascending[:-1]])]
     few = len(distinct) <= _MOST_LEVELS
-    edges = distinct[:-1].tolist() if few else _rounded(ascending[(_QUANTILES * len(seen)).astype(np.int64)])
+    edges = distinct[:-1].tolist() if few else _rounded(ascending[(_QUANTILES * len(ascending)).astype(np.int64)])
     level = np.zeros(len(column.values), dtype=np.uint8)
     for edge in edges:
         level += column.values > edge
     at_most = np.tri(len(edges), len(edges) + 1, dtype=bool)
     texts = [f"{name} {sign} {edge:.12g}" for sign in ("≤", ">") for edge in edges]
-    if few and ((distinct.take(level) == column.values) | np.isnan(column.values)).all():
+    if few:
         equal = [f"{name} = {value:.12g}" for value in distinct]
         return level, np.vstack([np.eye(len(distinct), dtype=bool), at_most, ~at_most]), equal + texts
     return level, np.vstack([at_most, ~at_most]), texts

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from outsample.core.words import number, percent
-from outsample.reporting.charts import BASELINE, CHANCE, MODEL, Chart, Trace, line
+from outsample.reporting.charts import BASELINE, CHANCE, MODEL, Chart, line
 from outsample.reporting.errors.columns import PERCENT_AXIS, keys
 from outsample.reporting.sections import Grid, Section, View, grid
 
@@ -51,34 +51,21 @@ def _decisive(view: View) -> Grid:
     return grid("The rows that decide the ranking", rows, columns)
 
 
-def _lines(x: pl.Series, rows: pl.DataFrame, chance: str) -> list[Trace]:
-    return [
-        line(x, rows["chance"], chance, CHANCE, "dash"),
-        line(x, rows["baseline"], "Baseline", BASELINE),
-        line(x, rows["model"], "Best model", MODEL),
+def _curves(title: str, rows: pl.DataFrame, x: str, chance: str, axes: dict[str, Any]) -> Chart:
+    traces = [
+        line(rows[x], rows["chance"], chance, CHANCE, "dash"),
+        line(rows[x], rows["baseline"], "Baseline", BASELINE),
+        line(rows[x], rows["model"], "Best model", MODEL),
     ]
+    return Chart(title, traces, yaxis=PERCENT_AXIS, height=300, **axes)
 
 
 def _concentration(held: pl.DataFrame, chance: str) -> Chart:
-    return Chart(
-        "Share of the loss held by the worst rows",
-        _lines(held["share_of_rows"], held, chance),
-        "Share of rows, worst first",
-        "Share of all loss",
-        xaxis=PERCENT_AXIS,
-        yaxis=PERCENT_AXIS,
-        at_x=[(0.2, "")],
-        height=300,
-    )
+    axes = {"x": "Share of rows, worst first", "y": "Share of all loss", "xaxis": PERCENT_AXIS, "at_x": [(0.2, "")]}
+    return _curves("Share of the loss held by the worst rows", held, "share_of_rows", chance, axes)
 
 
 def _distribution(bins: pl.DataFrame, chance: str) -> Chart:
-    return Chart(
-        "How large the losses of single rows are",
-        _lines(bins["loss_to"], bins, chance),
-        "Loss, on a log scale; the first point holds all smaller",
-        "Share of rows",
-        xaxis={"type": "log", "exponentformat": "e"},
-        yaxis=PERCENT_AXIS,
-        height=300,
-    )
+    scale = {"type": "log", "exponentformat": "e"}
+    axes = {"x": "Loss, on a log scale; the first point holds all smaller", "y": "Share of rows", "xaxis": scale}
+    return _curves("How large the losses of single rows are", bins, "loss_to", chance, axes)
