@@ -39,7 +39,8 @@ def rank_ic(scored: Scored, models: list[str]) -> dict[str, Floats]:
         ranks = _centred_ranks(values, scored.step, sizes)
         spread = np.sqrt(actual_spread * scored.sum_by_time(np.square(ranks)))
         defined = (spread > 0) & (sizes >= _MIN_CROSS_SECTION)
-        if defined.any():
+        # A forecast that tells entities apart only now and then has no meaningful average.
+        if defined.mean() > 0.25:
             result[model] = np.where(defined, scored.sum_by_time(ranks * actual) / np.maximum(spread, 1e-300), np.nan)
     return result
 
