@@ -66,7 +66,7 @@ def over_time(view: View) -> Section | None:
         f"Running total of the loss that {model} saves against {baseline}",
         [line(gains["time"], gains["share_saved"])],
         "Forecast date" if gains["time"].dtype.is_temporal() else "Time" if ordered else "Time id (no order)",
-        "Saved, as a share of the baseline's total loss",
+        "Share of the baseline's loss",
         yaxis={"tickformat": "~%"},
         at_y=[(0, "")],
         wide=True,
@@ -84,7 +84,11 @@ def against_actual(view: View) -> Section | None:
         return None
     sample, trace, model = view.tables["sample"], view.tables["trace"], view.focus["model"]
     ends = [sample["forecast"].min(), sample["forecast"].max()]
-    scale = {"type": "log", "dtick": "D2"} if view.summary["metric"] in ("rmspe", "qlike") else {}
+    scale = (
+        {"type": "log", "dtick": "D2", "minorloglabels": "complete"}
+        if view.summary["metric"] in ("rmspe", "qlike")
+        else {}
+    )
     scatter = Chart(
         f"Forecast against actual ({len(sample):,} evenly spaced rows)",
         [

@@ -85,7 +85,7 @@ def evaluate(
     groups = {"all": [target.name for target in targets]} if read.leads and len(targets) > 1 else {}
     return Given(
         title=f"Forecasts in {table.source.name}",
-        method=f"The forecasts were given as they are. {_UNVERIFIED.text}",
+        method="The forecasts are scored as they were given. Automatic baselines use only outcomes known at the time.",
         source=table.source,
         metric=chosen,
         notices=[_UNVERIFIED, *read.notices],
