@@ -303,7 +303,7 @@ def test_changed_code_is_never_served_from_old_work_and_is_run_live_only_if_allo
 
 
 def test_an_estimator_can_come_from_the_users_file(study, tmp_path):
-    code = "from sklearn.dummy import DummyRegressor\nclass Mine(DummyRegressor):\n def predict(self, X): return X[:, 0] * {}"
+    code = "from sklearn.dummy import *\nclass Mine(DummyRegressor):\n def predict(self, X): return X[:, 0] * {}"
     file = study('kind = "ols"', 'estimator = "statistics.py:Mine"', "step = 1", "step = 60")
     for factor in (2, 3):
         rewrite(tmp_path / "statistics.py", code.format(factor))

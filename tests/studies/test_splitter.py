@@ -27,7 +27,7 @@ def test_training_rows_are_exactly_those_known_at_the_origin(horizon, by_column)
 
 def test_it_works_in_a_grid_search_and_skips_unknown_outcomes():
     X = np.random.default_rng(0).normal(size=(len(DAYS), 2))
-    y = np.where(DAYS == DAYS.max(), np.nan, X[:, 0])
+    y = np.where(DAYS.max() == DAYS, np.nan, X[:, 0])
     search = GridSearchCV(Ridge(), {"alpha": [1e6, 0.01]}, cv=WalkForwardSplit(DAYS, horizon=1), refit=False).fit(X, y)
     assert search.best_params_ == {"alpha": 0.01} and search.best_score_ > 0.99
 

@@ -46,12 +46,12 @@ def fit_fold(
     try:
         model = fit(clone(estimator, seed), _rows_of(X, train), *labels.take(train), labels.rows[train])
         result = forecast_with(model, X, labels, test)
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (ValueError, TypeError, ArithmeticError) as error:
+    except Exception as error:  # A user's estimator may raise anything.
         raise InputError(
             f"Model {name!r} failed on fold {fold + 1} of {len(folds)} ({len(train):,} training rows, "
-            f"{X.shape[1]} features): {error}\nCheck its parameters, or give it more training rows."
+            f"{X.shape[1]} features): {type(error).__name__}: {error}\nCheck its parameters, or give it more training rows."
         ) from error
     try:
         return FoldResult(result.forecast, result.details, to_bytes(model)) if keep else result

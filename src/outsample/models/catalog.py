@@ -14,6 +14,7 @@ KINDS: dict[str, tuple[str, dict[str, Any]]] = {
     "lightgbm": ("boosting.LightGBM", {}),
     "xgboost": ("xgb.XGBoost", {}),
     "esn": ("esn.EchoStateNetwork", {"mode": "series"}),
+    "har": ("har.Har", {}),
     "stack": ("stack.Stack", {}),
     "average": ("baselines.Average", {}),
 }
@@ -28,4 +29,6 @@ def named_model(kind: str, metric: Metric) -> tuple[type, dict[str, Any]]:
     if name in ("LightGBM", "XGBoost"):
         objective = "binary" if metric.domain == "probability" else "l1" if metric.quantile == 0.5 else "regression"
         defaults = defaults | {"objective": objective}
+    elif name == "Har":
+        defaults = defaults | {"metric": metric.name}
     return getattr(import_module(f"outsample.models.{module}"), name), defaults

@@ -8,8 +8,9 @@ import numpy as np
 
 from outsample.core.arrays import Floats
 from outsample.core.estimator import Estimator, allows_blanks, clone, fit, predict
-from outsample.core.folds import Rows
+from outsample.core.folds import Folds, Rows, Walked
 from outsample.core.metrics import get_metric
+from outsample.models.baselines import Mean
 from outsample.models.stack import out_of_fold
 from outsample.models.training import rows_or_series
 
@@ -89,18 +90,29 @@ class OneHot(_Around):
 
 @dataclass(eq=False)
 class Bounded(_Around):
-    """Keeps a regression's forecasts where a metric can score them: for a `domain` of probability, just inside 0 and
-    1; otherwise at or above the smallest positive training label."""
+    """Keeps a regression's forecasts where a metric can score them. For a `domain` of probability they are clipped
+    just inside 0 and 1; otherwise one of zero or less is replaced by the mean training label."""
 
     domain: str = "positive"
 
     def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None, rows: Rows | None = None) -> Self:
         self.model_ = fit(clone(self.estimator), X, y, sample_weight, rows)
-        if self.domain == "probability":
-            self.bounds_ = _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY
-        else:
-            self.bounds_ = float(y[y > 0].min()) if (y > 0).any() else np.nan, np.inf
+        self.mean_ = float(np.mean(y))
         return self
 
     def predict(self, X: Floats, rows: Rows | None = None) -> Floats:
-        return np.clip(predict(self.model_, X, rows), *self.bounds_)
+        return self._bounded(predict(self.model_, X, rows), self.mean_)
+
+    def _bounded(self, forecast: Floats, mean: Floats | float) -> Floats:
+        if self.domain == "probability":
+            return np.clip(forecast, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        return np.where(forecast <= 0, np.where(mean > 0, mean, np.nan), forecast)
+
+
+@dataclass(eq=False)
+class BoundedWalk(Bounded):
+    """The same around an estimator that offers `walk`."""
+
+    def walk(self, X: Floats, y: Floats, weight: Floats | None, walks: list[Folds]) -> list[Walked]:
+        pairs = zip(self.estimator.walk(X, y, weight, walks), Mean().walk(X, y, None, walks), strict=True)
+        return [Walked(self._bounded(own.forecast, mean.forecast), own.details) for own, mean in pairs]

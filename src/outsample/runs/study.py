@@ -20,6 +20,8 @@ from outsample.runs.result import Result, save
 from outsample.runs.summary import as_json, holds_objects
 
 READING_FLAGS = tuple(item.name for item in fields(Reading))
+# Settings that name a second input, which a study file gives relative to itself.
+PATH_SETTINGS = ("test", "trades")
 
 
 def split_reading(keywords: dict[str, Any]) -> tuple[Reading, dict[str, Any]]:
@@ -89,6 +91,12 @@ class Study:
 study = Study
 
 
+def _seen_from(folder: Path, path: str | os.PathLike[str]) -> str:
+    if str(path).lower().startswith("yahoo:"):
+        return str(path)
+    return Path(os.path.relpath(Path(path).expanduser(), folder.resolve())).as_posix()
+
+
 def _study_file(record: dict[str, Any], data: Any, folder: Path) -> str | None:
     """The study file that repeats a built-in study."""
     import tomli_w
@@ -97,9 +105,8 @@ def _study_file(record: dict[str, Any], data: Any, folder: Path) -> str | None:
     if record["study"] == "custom" or holds_objects(settings):
         return None
     flags = {name: settings.pop(name) for name in READING_FLAGS if name in settings}
-    path = "put-your-data-here.csv"
-    if isinstance(data, str | os.PathLike):
-        path = str(data) if str(data).startswith("yahoo:") else Path(os.path.relpath(data, folder)).as_posix()
+    path = _seen_from(folder, data) if isinstance(data, str | os.PathLike) else "put-your-data-here.csv"
+    settings |= {name: _seen_from(folder, settings[name]) for name in PATH_SETTINGS if name in settings}
     study_table = {"recipe": record["study"], "seed": record["seed"], **settings}
     return (
         "# Repeats this run: outsample run study.toml --out ANOTHER_FOLDER\n"

@@ -67,7 +67,8 @@ def _extended(data: Any, context: Context, spec: specs.Spec, files: CodeFiles) -
     if changes.pop("kind", scheme.kind) != scheme.kind or (changes and isinstance(scheme, GroupedFolds)):
         raise InputError(f"Added models use this recipe's {scheme.kind} scheme. Remove [scheme].")
     if isinstance(scheme, WalkForward):
-        scheme = replace(scheme, **{"min_train": max(scheme.min_train, spec.scheme.min_train)} | changes)
+        changes.setdefault("min_train", max(scheme.min_train, spec.scheme.min_train))
+        scheme = replace(scheme, **changes)
     added = Builder(plan.metric, files, context.allow_code).candidates(spec.models, plan.dataset.features, (), scheme)
     return replace(plan, candidates=[*plan.candidates, *added])
 

@@ -9,6 +9,7 @@ from typing import Any
 from outsample.core.errors import InputError
 from outsample.readers.tables import about
 from outsample.runs.result import Result
+from outsample.runs.study import PATH_SETTINGS
 from outsample.studies.custom import built_in, custom
 from outsample.studies.own.spec import parse
 from outsample.studies.user_code import is_file_reference
@@ -77,7 +78,7 @@ def _anchored(value: Any, folder: Path, keys: tuple[str, ...] = ()) -> Any:
     if not (keys and isinstance(value, str | os.PathLike)):
         return value
     text = os.fspath(value)
-    is_data = keys in (("data", "path"), ("features", "join", "path"), ("study", "test"))
+    is_data = keys in (("data", "path"), ("features", "join", "path"), *(("study", name) for name in PATH_SETTINGS))
     if (is_data and not text.lower().startswith("yahoo:")) or (keys[-1] in _NAMES_CODE and is_file_reference(text)):
         return os.path.normpath(folder / os.path.expanduser(text))  # noqa: PTH111 - Path's raises for an unknown user
     return value

@@ -62,9 +62,9 @@ class Gathered:
 
 def _is_category(table: Table, column: pl.Series) -> bool:
     """Text is, unless it is numbers with a stray cell. Codes such as 0100 were left as text on purpose."""
-    return column.dtype == pl.String and not (
-        usual_kind(column) == "number" and parse_numbers(column, table.decimal)[1].any()
-    )
+    if column.dtype != pl.String:
+        return False
+    return usual_kind(column) != "number" or parse_numbers(column, table.decimal)[1] is None
 
 
 def _category_codes(text: pl.Series) -> pl.Series:
@@ -106,7 +106,8 @@ def gather(
 
 
 def _with_joins(rows: Keyed, joins: list[spec.Join], found: Gathered) -> tuple[Keyed, list[str]]:
-    frame, names = rows.table.frame, []
+    frame = rows.table.frame
+    names: list[str] = []
     for join in joins:
         columns, source = as_of(rows, join)
         if shared := set(columns.columns) & set(frame.columns):

@@ -16,7 +16,7 @@ from outsample.core.metrics import METRICS, Metric
 from outsample.engine.candidate import Candidate
 from outsample.engine.schemes import Scheme
 from outsample.models.catalog import named_model
-from outsample.models.wrappers import Bounded, OneHot, Tuned
+from outsample.models.wrappers import Bounded, BoundedWalk, OneHot, Tuned
 from outsample.readers.layouts import key
 from outsample.readers.tables import about
 from outsample.runs.summary import as_json
@@ -123,7 +123,7 @@ class Builder:
         if texts and not any("Encoder" in type(part).__name__ for part in estimator.get_params().values()):
             estimator = OneHot(estimator, texts)
         if self.metric.domain == "positive" or (self.metric.domain == "probability" and not classifies):
-            estimator = Bounded(estimator, self.metric.domain)
+            estimator = (BoundedWalk if hasattr(estimator, "walk") else Bounded)(estimator, self.metric.domain)
         return estimator
 
     def _estimator(self, kind: str | None, reference: Any, params: Mapping[str, Any]) -> Any:
