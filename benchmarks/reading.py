@@ -1,4 +1,4 @@
-"""Reading a clean CSV of simulated minute bars, beside bare Polars and pandas."""
+"""Reading a clean CSV of simulated bars, beside bare Polars and pandas."""
 
 from datetime import datetime
 
@@ -12,13 +12,22 @@ from outsample.readers.tables import read_table
 ROWS = {"small": 50_000, "usual": 5_000_000, "large": 50_000_000}
 
 
-def write_bars(path, rows, symbols):
+SHAPES = {
+    "minutes of one symbol": {"symbols": 1},
+    "days of 1,000 symbols": {"symbols": 1000, "daily": True},
+    "the same, in order of date": {"symbols": 1000, "daily": True, "by_date": True},
+}
+
+
+def write_bars(path, rows, symbols, daily=False, by_date=False):
     generator = np.random.default_rng(0)
     row, each = pl.int_range(rows), rows // symbols
     close = pl.Series(100 * np.exp(generator.normal(0, 2e-4, rows).cumsum())).round(4)
-    symbol = {"symbol": pl.format("S{}", 1000 + row // each)} if symbols > 1 else {}
+    number, step = (row % symbols, row // symbols) if by_date else (row // each, row % each)
+    symbol = {"symbol": pl.format("S{}", 1000 + number)} if symbols > 1 else {}
+    days, minutes = pl.date(1930, 1, 1) + pl.duration(days=step), datetime(1930, 1, 1) + pl.duration(minutes=step)
     pl.select(
-        time=datetime(1930, 1, 1) + pl.duration(minutes=row % each),
+        time=days if daily else minutes,
         **symbol,
         open=close.shift(1, fill_value=100),
         high=close + 0.5,
@@ -29,6 +38,8 @@ def write_bars(path, rows, symbols):
 
 
 def same_bars(ours, theirs):
+    if "entity" in ours.frame.columns and "symbol" in theirs.columns:
+        theirs = theirs.sort("symbol", "time")
     assert np.array_equal(ours.frame["time"].to_numpy(), theirs["time"].to_numpy())
     assert np.allclose(ours.frame["close"].to_numpy(), theirs["close"].to_numpy(), rtol=1e-12)
 
@@ -49,7 +60,7 @@ def file_cases(label, path, with_pandas):
 
 
 def cases(size, folder):
-    for label, symbols in (("one symbol", 1), ("100 symbols", 100)):
+    for label, shape in SHAPES.items():
         path = folder / "bars.csv"
-        write_bars(path, ROWS[size], symbols)
-        yield from file_cases(label, path, with_pandas=symbols == 1 and size != "large")
+        write_bars(path, ROWS[size], **shape)
+        yield from file_cases(label, path, with_pandas=shape["symbols"] == 1 and size != "large")

@@ -69,9 +69,9 @@ def bars_from_table(table: Table, reading: Reading = Reading(), *, start: Day = 
             frame = panels.symbols_of_files(frame, stem(table.source.name), notices)
         frame = quality.in_order(frame, notices)
         size = quality.bar_size(frame)
-        frame = frame.with_columns(stamp="time")
         if size.length >= DAY and frame["time"].dtype != pl.Date:
-            frame = quality.in_order(frame.with_columns(time=_local_dates(frame["time"], notices)), notices)
+            frame = frame.with_columns(stamp="time", time=_local_dates(frame["time"], notices))
+            frame = quality.in_order(frame, notices)
         frame = between(frame, start, end, reading)
     span = _span(frame)
     frame = frame.select(name for name in _ORDER if name in frame.columns)
@@ -85,7 +85,7 @@ def bars_from_table(table: Table, reading: Reading = Reading(), *, start: Day = 
 
 def _span(frame: pl.DataFrame) -> tuple[date, date]:
     """The first and last stamp; for daily bars at a midnight of no known zone, just the dates."""
-    stamps = frame["stamp"]
+    stamps = frame.get_column("stamp", default=frame["time"])
     ends = stamps.gather([stamps.arg_min(), stamps.arg_max()])  # type: ignore[list-item]
     if frame["time"].dtype == pl.Date and is_naive(ends) and (ends == ends.dt.truncate("1d")).all():
         ends = ends.dt.date()

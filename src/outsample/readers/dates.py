@@ -92,14 +92,16 @@ def _year_first(text: pl.Series) -> pl.Series | None:
         return None
     mark, gap, seconds, part, zone = match.groups()
     cell, form = pl.col("text"), f"%Y{mark}%m{mark}%d"
-    parts = {"wall": cell.str.to_date(form, strict=False)}
+    # These forms parse faster than Polars can look them up in its cache.
+    parts = {"wall": cell.str.to_date(form, strict=False, cache=False)}
     if gap:
         form += f"{gap}%H:%M{':%S' if seconds else ''}{'%.f' if part else ''}{'Z' if zone == 'Z' else ''}"
         if zone and zone != "Z":
             parts["offset"], cell = cell.str.tail(6), cell.str.head(-6)
-        parts["wall"] = cell.str.to_datetime(form, time_unit="ns" if len(part or "") > 7 else "us", strict=False)
-    # A panel repeats its dates, and in one piece each is parsed only once.
-    stamps = (text if gap else text.rechunk()).to_frame("text").select(**parts)
+        parts["wall"] = cell.str.to_datetime(
+            form, time_unit="ns" if len(part or "") > 7 else "us", strict=False, cache=False
+        )
+    stamps = text.to_frame("text").lazy().select(**parts).collect()
     wall = stamps["wall"].alias(text.name)
     if wall.null_count() > text.null_count() or wall.min().year < 1000:  # type: ignore[union-attr]
         return None

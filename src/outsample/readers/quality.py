@@ -47,7 +47,8 @@ def _sorted(frame: pl.DataFrame) -> pl.DataFrame:
         frame = frame.sort("time")
     code = pl.col("entity").cast(pl.Enum(symbols)).to_physical().cast(pl.Int64)
     rows = frame.select((code * frame.height + pl.int_range(frame.height)).sort() % frame.height)
-    return frame.rechunk()[rows.to_series()]
+    order = rows.to_series().cast(pl.get_index_type())
+    return pl.DataFrame([column.rechunk().gather(order) for column in frame])
 
 
 def bar_size(frame: pl.DataFrame) -> Period:
