@@ -25,11 +25,16 @@ def book_features(book: pl.DataFrame, seconds: float = 600) -> pl.DataFrame:
     next_best = _arrays(book, "bid2", "ask2", "bid_size2", "ask_size2") if "bid2" in book else [a[:0] for a in best]
     deep = _arrays(book, "bid_size_deep", "ask_size_deep") if "bid_size_deep" in book else [a[:0] for a in best[2:]]
     windows, starts = _windows(book)
-    counts, sums, squares, path = sum_book(
-        starts, *_arrays(book, "second"), float(seconds), tuple(best), tuple(next_best), tuple(deep)
-    )
+    summed = sum_book(starts, _arrays(book, "second")[0], float(seconds), tuple(best), tuple(next_best), tuple(deep))
+    return from_sums(windows, *summed, two_levels="bid2" in book)
+
+
+def from_sums(
+    windows: Ints, counts: Floats, sums: Floats, squares: Floats, path: Floats, two_levels: bool
+) -> pl.DataFrame:
+    """The book's features from the arrays that `sum_book` describes."""
     columns = _volatilities("rv", squares[:, 0]) | _shape(counts, sums[:, 0], path)
-    if "bid2" in book:
+    if two_levels:
         columns |= _volatilities("rv2", squares[:, 1]) | _volatilities("rv12", squares[:, 2])
     for series, name in enumerate(_STATES, 3):
         columns |= _state(name, counts, sums[:, series], squares[:, series])
@@ -148,4 +153,5 @@ def _state(name: str, counts: Floats, sums: Floats, squares: Floats) -> Columns:
 
 def _frame(windows: Ints, columns: Columns) -> pl.DataFrame:
     narrow = {name: values if name == "rv" else values.astype(np.float32) for name, values in columns.items()}
-    return pl.DataFrame({"window": windows, **narrow}, nan_to_null=True)
+    series = [pl.Series(name, values, nan_to_null=bool(np.isnan(values).any())) for name, values in narrow.items()]
+    return pl.DataFrame([pl.Series("window", windows), *series])

@@ -19,6 +19,7 @@ _LOGGED = (
     *("parkinson/recent", "range/recent", "spread/recent", "trade_rv/recent", "trade_volume_over_depth"),
     *("usual_next", "market_usual_next", "market_shock", "market_trend", "market_rv/recent", "volume_surge"),
 )
+_BASIS_POINT = 1e-4  # The level of a window that has no history and did not move.
 _SIGNED = ("return/recent", "return_ewma/recent")
 
 
@@ -44,7 +45,7 @@ def model_inputs(windows: pl.DataFrame, power: int) -> ModelInputs:
         recent, steady = pl.col("rv_ewma70"), pl.col("rv_ewma94")
     else:
         har, ewma = ["rv", "rv_last5", "rv_last3"], [f"rv_end{decay}" for decay in DECAYS]
-        recent = steady = pl.col("rv")
+        recent, steady = pl.col("rv"), pl.col("rv").clip(lower_bound=_BASIS_POINT)
 
     def level(volatility: pl.Expr) -> pl.Expr:
         # A window in which nothing moved is no forecast of the next, so the steadier level stands in.
@@ -65,4 +66,4 @@ def model_inputs(windows: pl.DataFrame, power: int) -> ModelInputs:
     if "bars_next_year_ago" in trees:
         extras["log bars ratio"] = (pl.col("bars_next_year_ago") / pl.col("bars")).log()
     frame = frame.with_columns(value.fill_null(0).alias(name) for name, value in extras.items())
-    return ModelInputs(frame, *([f"{name} level" for name in names] for names in (har, ewma)), [*extras], [*trees])
+    return ModelInputs(frame, [f"{n} level" for n in har], [f"{n} level" for n in ewma], [*extras], [*trees])

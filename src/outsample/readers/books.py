@@ -97,7 +97,10 @@ def _stamped(table: Table, values: pl.DataFrame) -> pl.DataFrame:
         raise InputError(f"No column holds times. Name one with --time: {listing(table.frame.columns)}.")
     times = table.times(time)
     if times.dtype == pl.Date:
-        raise InputError(f"Column {time!r} holds dates with no time of day. Name the timestamps with --time.")
+        raise InputError(
+            f"Column {time!r} holds dates with no time of day. Name the timestamps with --time; or, if these are "
+            "daily bars and not quotes or trades, name their --price."
+        )
     if entity := table.find("entity"):
         symbols = pl.lit(table.frame[entity].cast(pl.String))
     elif FILE_COLUMN in table.frame.columns:

@@ -95,7 +95,7 @@ def quote_timing(rows: pl.DataFrame, size: Period) -> pl.DataFrame:
     """For each `window` of one symbol's updates, whether it is `split` by a break, `stopped` and `follows`.
 
     A window has stopped if its last silence is longer than any within it. It follows if no break parts it from
-    the one before and it did not stop for more than a tenth of its length: only then can it be a target.
+    the one before and it did not stop for more than a quarter of its length: only then can it be a target.
     """
     length, pause = size.length.total_seconds(), min(max(size.length, _SHORT_BREAK), _BREAK).total_seconds()
     second, tail, longest = pl.col("second"), pl.col("tail"), pl.col("longest")
@@ -104,5 +104,5 @@ def quote_timing(rows: pl.DataFrame, size: Period) -> pl.DataFrame:
     )
     adjacent = (pl.col("window").diff() == 1) & (tail.shift() + pl.col("head") < pause)
     stopped = tail > longest
-    follows = (adjacent & ~(stopped & (tail > length / 10))).fill_null(False)
+    follows = (adjacent & ~(stopped & (tail > length / 4))).fill_null(False)
     return spans.select("window", split=longest >= pause, stopped=stopped, follows=follows)

@@ -85,7 +85,11 @@ def _quote_columns(names: Sequence[str]) -> list[dict[str, str]]:
 
 def has_quotes(table: Table) -> bool:
     """Whether this is an order book, rather than bars that also note a closing bid and ask."""
-    return bool(_quote_columns(table.frame.columns)) and not (table.find("open") or table.reading.price)
+    return bool(_quote_columns(table.frame.columns)) and not _are_bars(table)
+
+
+def _are_bars(table: Table) -> bool:
+    return bool(table.reading.price or table.find("open") or "close" in key(table.find("price") or ""))
 
 
 def _trade_columns(table: Table) -> dict[str, str]:
@@ -95,7 +99,7 @@ def _trade_columns(table: Table) -> dict[str, str]:
 
 
 def has_trades(table: Table) -> bool:
-    return {"price", "size"} <= _trade_columns(table).keys() and not table.find("open")
+    return {"price", "size"} <= _trade_columns(table).keys() and not _are_bars(table)
 
 
 def numeric(table: Table, name: str) -> pl.Series:
@@ -104,11 +108,25 @@ def numeric(table: Table, name: str) -> pl.Series:
     return column if column.dtype in (pl.Int16, pl.Int32, pl.Float32) else table.numbers(name)
 
 
+def _deep_numbers(table: Table, name: str) -> pl.Series:
+    """Beyond level 2 a quote only adds to the depth, so a rare damaged cell need not stop a study."""
+    column = table.frame[name]
+    if column.dtype == pl.String:
+        values = column.str.replace(table.decimal, ".", literal=True).cast(pl.Float64, strict=False)
+        bad = values.is_null() & column.is_not_null()
+        if 0 < (cells := int(bad.sum())) <= len(column) / 1000:
+            example = f"{column.filter(bad)[0][:60]!r} in data row {bad.arg_true()[0] + 1:,}"
+            text = f"Read {count(cells, 'cell')} of {name!r} as empty for not being a number, such as {example}."
+            table.notices.append(Notice("damaged-cells", text, cells))
+            return values
+    return numeric(table, name)
+
+
 def quotes_of(table: Table) -> pl.DataFrame:
     """Every level's columns under our names. A file with no sizes at all gets sizes of 1, so WAP is the mid."""
     levels = _quote_columns(table.frame.columns)
     sized = any(role.endswith("size") for level in levels for role in level)
-    columns = {}
+    columns: dict[str, pl.Series | None] = {}
     for number, level in enumerate(levels or [{}], 1):
         if missing := [role for role in _LEVEL[: 4 if sized else 2] if role not in level]:
             raise InputError(
@@ -116,7 +134,8 @@ def quotes_of(table: Table) -> pl.DataFrame:
                 f"{listing(table.frame.columns)}. Name them like bid_price1, ask_price1, bid_size1 and ask_size1."
             )
         ones = None if sized else pl.ones(table.frame.height, eager=True)
-        columns |= {f"{role}{number}": numeric(table, level[role]) if role in level else ones for role in _LEVEL}
+        read = numeric if number <= 2 else _deep_numbers
+        columns |= {f"{role}{number}": read(table, level[role]) if role in level else ones for role in _LEVEL}
     if not sized:
         table.notices.append(Notice("no-sizes", "The quotes have no sizes, so the price used is their midpoint."))
     return pl.DataFrame(columns)

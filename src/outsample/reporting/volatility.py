@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from outsample.core.words import number
-from outsample.reporting.charts import ACTUAL, BASELINE, BETTER, CHANCE, MODEL, Chart, Trace, line, points
+from outsample.reporting.charts import ACTUAL, BASELINE, BETTER, MODEL, Chart, Trace, line, points
 from outsample.reporting.sections import Section, View, grid
 
 _QUOTES = {
@@ -16,13 +16,11 @@ _QUOTES = {
     "bid2": ("Bid 2", MODEL, "dot"),
     "wap": ("WAP", ACTUAL, "solid"),
 }
-_SIZES = {"depth": ("Total depth", CHANCE, "solid"), "ask_size1": _QUOTES["ask1"], "bid_size1": _QUOTES["bid1"]}
+_SIZES = {"ask_size1": ("Ask", BASELINE), "bid_size1": ("Bid", MODEL)}
 _HEIGHT = 300
 
 
-def _lines(quotes: pl.DataFrame | None, styles: Mapping[str, tuple[str, str, str]]) -> list[Trace]:
-    if quotes is None:
-        return []
+def _lines(quotes: pl.DataFrame, styles: Mapping[str, tuple[str, str, str]]) -> list[Trace]:
     present = {name: style for name, style in styles.items() if name in quotes and quotes[name].count()}
     traces = [line(quotes["second"], quotes[name], *style, steps=True) for name, style in present.items()]
     return [trace | {"line": trace["line"] | {"width": 1}} for trace in traces]
@@ -35,14 +33,23 @@ def window_charts(row: Mapping[str, Any], raw: Mapping[str, pl.DataFrame]) -> li
     if "bars" in raw:
         path = line(raw["bars"]["bar"], raw["bars"]["price"], color=ACTUAL, mode="lines+markers")
         return [Chart(title, [path], "Bars after the forecast", "Price", at_x=[(0, "")], height=_HEIGHT - 60)]
-    prices, sizes = _lines(raw.get("quotes"), _QUOTES), _lines(raw.get("quotes"), _SIZES)
+    prices, sizes = [], []
+    if (quotes := raw.get("quotes")) is not None:
+        prices, sizes = _lines(quotes, _QUOTES), _lines(quotes, {"depth": ("Total depth", ACTUAL, "solid")})
+        sizes += [points(quotes["second"], quotes[column], *style, size=2.5) for column, style in _SIZES.items()]
     if (trades := raw.get("trades")) is not None and trades.height:
         prices.append(points(trades["second"], trades["price"], "Trades", BETTER, size=5))
         sizes.append(points(trades["second"], trades["size"], "Trades", BETTER, size=5))
     common: dict[str, Any] = {"x": "Seconds after the forecast", "at_x": [(0, "")], "height": _HEIGHT}
     return [
         Chart(title, prices, y="Price", **common),
-        Chart(f"{name}. Sizes", sizes, y="Size (log scale)", yaxis={"type": "log", "dtick": 1}, **common),
+        Chart(
+            f"{name}. Sizes at the best quotes, of trades, and of the whole book",
+            sizes,
+            y="Size (log scale)",
+            yaxis={"type": "log", "dtick": 1},
+            **common,
+        ),
     ]
 
 

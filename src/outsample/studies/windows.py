@@ -74,7 +74,7 @@ def read_market(
             )
         return read_optiver(folder, reading) if folder else books_from_buckets(table)  # type: ignore[arg-type]
     quoted = has_quotes(table)
-    if values is None and (quoted or (has_trades(table) and not reading.price)):
+    if values is None and (quoted or has_trades(table)):
         others = (beside or None) if trades is None else trades
         return books_from_table(table, window, others, quoted=quoted, start=start, end=end)
     if trades is not None:
