@@ -82,6 +82,8 @@ def test_a_blank_minute_is_no_trade_only_if_the_path_goes_on():
         (TRAIN, pl.DataFrame({"a": [1]}), "Id, Feature_1"),
         (TRAIN, changed("Id", 2, TEST), r"\(2\) is used again"),
         (TEST, None, "--test"),
+        (TRAIN.with_columns(Ret_PlusTwo=None), None, "No row has a value for Ret_PlusTwo"),
+        (TRAIN.with_columns(Weight_Daily=0), None, "Weight_Daily is zero in every row"),
         (changed("Weight_Daily", -1.0), None, "Weight_Daily is -1.0 for Id 3"),
         (changed("Weight_Intraday", None), None, "Weight_Intraday is blank for Id 3"),
         (changed("Ret_9", float("inf")), None, "Ret_9 is inf for Id 3"),

@@ -83,6 +83,11 @@ def test_large_moves_are_forecast_against_cuts_from_other_groups(planted):
         assert own["actual"].to_list() == (own["size"] > cut).to_list()
 
 
+def test_prices_that_never_move_show_no_skill_of_any_kind():
+    summary = outsample.returns(winton_rows(120).with_columns(pl.col("^Ret_.*$") * 0), **QUICK).summary
+    assert summary["verdict"] == summary["large_moves"]["verdict"] == "no-evidence"
+
+
 def test_the_report_draws(planted, open_report):
     text = open_report(planted.folder / "report.html").inner_text("body")
     for question in ("minutes or the days", "Which targets", "settings matter", "large moves be seen"):

@@ -46,7 +46,7 @@ def _finding(score: dict, quantile: float) -> Finding:
     what = f"the probability of {score['target']} (the largest {100 * (1 - quantile):g}%, up or down)"
     test = f"p {p_value(score['p_value'])}" if score["skill_low"] is not None else "too little data to test"
     gain = f"{percent(score['skill'], signed=True)} against the base rate ({test})"
-    if score["p_value"] <= LEVEL:
+    if score["p_value"] <= LEVEL and score["auc"] is not None:
         text = f"The size of moves can be forecast: {what} has a skill of {gain}, and an AUC of {score['auc']:.2f}."
     else:
         text = f"There is no evidence that the size of moves can be forecast: {what} has a skill of {gain}."

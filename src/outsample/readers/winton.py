@@ -53,6 +53,8 @@ def read_winton(train: Table, test: Table | None = None, group: str = GROUP, out
         labels = [*TARGETS, *(WEIGHTS if set(WEIGHTS) & set(columns) else ())]
         labels = labels if outcomes or set(TARGETS) & set(columns) else []
         frame = _rows(train, [*features, *PAST_DAYS, *PATH], labels)
+        if outcomes:
+            _require_outcomes(frame)
         frame = _without_holes(frame, notices) if labels else frame.with_columns(**dict.fromkeys(TARGETS, _NO_NUMBER))
         frame = frame.with_columns(time=_groups(train.frame[group], notices, outcomes))
     notices += _column_notices(train, frame, features, group, outcomes)
@@ -107,6 +109,13 @@ def _rows(table: Table, inputs: list[str], labels: list[str]) -> pl.DataFrame:
             raise InputError(f"{name} is {values[row] or 'blank'} for Id {ids[row]} (data row {row + 1:,}). {fix}")
         columns.append(values if name in labels else values.cast(pl.Float32))
     return pl.DataFrame(columns)
+
+
+def _require_outcomes(frame: pl.DataFrame) -> None:
+    if empty := [name for name in TARGETS if not frame[name].count()]:
+        raise InputError(f"No row has a value for {listing(empty)}. Give training rows with all their outcomes.")
+    if idle := [name for name in WEIGHTS if name in frame.columns and not frame[name].sum()]:
+        raise InputError(f"{idle[0]} is zero in every row. Give positive weights, or remove both weight columns.")
 
 
 def _whole(values: pl.Series) -> pl.Series:

@@ -28,7 +28,7 @@ def large_moves(data: PathData, quantile: float, context: Context) -> Evaluation
     trees = XGBoost("binary", n_estimators=40, max_depth=2, min_child_weight=5, max_bin=32)
     candidates = [
         Candidate(CUT, Quantile(quantile), features=()),
-        Candidate("base rate", Exceeds(Mean(prior=1), quantile), features=(), role="baseline"),
+        Candidate("base rate", Exceeds(Mean(), quantile), features=(), role="baseline"),
         Candidate("xgboost", Exceeds(trees, quantile)),
     ]
     outcome = forecast(dataset, data.scheme, candidates, seed=context.seed, pool=context.pool)
