@@ -72,7 +72,7 @@ def _final_finding(scores: Scores, by_target: pl.DataFrame) -> Finding:
         percent(_against_zero(scores, FINAL, group), signed=True) for group in ("all", "intraday", "daily")
     )
     if not (kept := int((by_target["share_kept"] > 0).sum())):
-        outcome = f"No model earned any weight inside the training rows, so it is the baseline for all {len(TARGETS)} targets."
+        outcome = "No model earned any weight inside the training rows, so it is the baseline for every target."
     else:
         outcome = f"It gives a model some weight for {kept} of the {len(TARGETS)} targets."
     text = f"Against zero, the final forecast's skill is {overall} overall: {minutes} intraday and {days} daily."
