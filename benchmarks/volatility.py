@@ -60,7 +60,10 @@ def polars_features(book):
     )
     extremes = {"high": c("moved").max() + 1, "low": c("moved").min() + 1}
     cells = (
-        rows.group_by("cell").agg(pl.len(), c(*SERIES, *SQUARES, *PATH[2:]).sum(), **extremes).sort("cell").collect()
+        rows.group_by("cell")
+        .agg(pl.len(), c(*SERIES, *SQUARES, *PATH[2:]).sum(), **extremes)
+        .sort("cell")
+        .collect(engine="in-memory")
     )
     path = cells.group_by(c("cell") // 10, maintain_order=True).agg(c("high").max(), c("low").min(), c(PATH[2:]).sum())
     arrays = (cells[columns].to_numpy() for columns in ("len", SERIES, SQUARES))

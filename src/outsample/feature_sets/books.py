@@ -25,8 +25,9 @@ def book_features(book: pl.DataFrame, seconds: float = 600) -> pl.DataFrame:
     next_best = _arrays(book, "bid2", "ask2", "bid_size2", "ask_size2") if "bid2" in book else [a[:0] for a in best]
     deep = _arrays(book, "bid_size_deep", "ask_size_deep") if "bid_size_deep" in book else [a[:0] for a in best[2:]]
     windows, starts = _windows(book)
-    summed = sum_book(starts, _arrays(book, "second")[0], float(seconds), tuple(best), tuple(next_best), tuple(deep))
-    return from_sums(windows, *summed, two_levels="bid2" in book)
+    [second] = _arrays(book, "second")
+    counts, sums, squares, path = sum_book(starts, second, float(seconds), tuple(best), tuple(next_best), tuple(deep))
+    return from_sums(windows, counts, sums, squares, path, two_levels="bid2" in book)
 
 
 def from_sums(

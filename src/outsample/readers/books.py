@@ -101,7 +101,8 @@ def _stamped(table: Table, values: pl.DataFrame) -> pl.DataFrame:
             f"Column {time!r} holds dates with no time of day. Name the timestamps with --time; or, if these are "
             "daily bars and not quotes or trades, name their --price."
         )
-    if entity := table.find("entity"):
+    entity = table.find("entity") or _named(table, ("instrumentid",))
+    if entity and table.frame[entity].count():
         symbols = pl.lit(table.frame[entity].cast(pl.String))
     elif FILE_COLUMN in table.frame.columns:
         files = table.frame[FILE_COLUMN]

@@ -26,6 +26,7 @@ from outsample.readers.tapes import Books, Tape, fault_notices, has_quotes, has_
 
 _VALUES = ("prices", "variance", "volatility")
 _MOST_STEPS = 70
+_IMPLAUSIBLE = 0.25
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,11 @@ def _of_books(books: Books, pool: Pool) -> Windows:
         notices.append(
             Notice("no-trades", f"{count(idle, 'window')} of {rows.height:,} had quotes but no trade.", idle)
         )
+    if (typical := float(rows["rv"].median())) > _IMPLAUSIBLE:  # type: ignore[arg-type]
+        text = (
+            f"The typical window's volatility is {typical:.0%}. If symbols are mixed, name their column with --entity."
+        )
+        notices.append(Notice("implausible", text))
     if books.clock is None:
         rows = rows.with_columns(time="window")
     else:
@@ -157,6 +163,11 @@ def _adjacent() -> pl.Expr:
     return ((pl.col("window").diff() == 1) & (pl.col("entity") == pl.col("entity").shift())).fill_null(False)
 
 
+def _follows(size: Period) -> pl.Expr:
+    """Tomorrow follows today, but the morning's first window does not follow the evening's last."""
+    return _adjacent() if size.length >= DAY else _adjacent() & ~pl.col("opens")
+
+
 def _of_bars(bars: Bars, window: str | None) -> Windows:
     bars.require_positive()
     size = parse_period(window or default_window(bars.bar_size))
@@ -177,7 +188,7 @@ def _of_bars(bars: Bars, window: str | None) -> Windows:
         rows = rows.with_columns(pl.col("step").list.get(n, null_on_oob=True).alias(f"step_{n}") for n in steps)
     elif size.length >= DAY:
         rows = rows.with_columns(step_0=_close_to_close())
-    rows = rows.with_columns(follows=_adjacent() & (~pl.col("opens") if size.length < DAY else True))
+    rows = rows.with_columns(follows=_follows(size))
     return Windows(*_split(rows.drop("opens", "price", *daily)), size, bars.source, notices, cut)
 
 
@@ -199,7 +210,7 @@ def _of_realized(bars: Bars, window: str | None) -> Windows:
         cut = in_windows(with_breaks(replace(bars, frame=bars.frame.with_columns(close="variance")), size), size)
         last = pl.col("^price$").last(), pl.col("end").first().alias("time"), pl.col("opens").first()
         rows, notices = _by_window(cut).agg(pl.col(measures).sum(), *last, bars=pl.len()), cut.notices
-        rows = rows.with_columns(follows=_adjacent() & (~pl.col("opens") if size.length < DAY else True))
+        rows = rows.with_columns(follows=_follows(size))
     roots = [name for name in measures if name not in ("variance", "quarticity")]
     rows = rows.with_columns(*(pl.col(name).sqrt() for name in roots), rv=pl.col("variance").sqrt())
     if "price" in rows and size.length >= DAY:
