@@ -176,7 +176,7 @@ def test_the_drill_down_shows_the_worst_the_calmest_and_typical_rows(book_run, o
     assert rows["loss"][0] == ((1 - scored[f"pred:{rows['model'][0]}"] / scored["actual"]) ** 2).max()
     assert rows["loss_percentile"][-1] == pytest.approx(50, abs=5)
     page = open_report(outsample.report(book_run.folder).folder / "report.html")
-    assert page.get_by_text("Total depth").count() == 7
+    assert page.get_by_text("Total depth", exact=True).count() == 7
 
 
 def test_any_row_can_be_drawn_and_its_quotes_give_its_actual(books, book_run, optiver, optiver_run):

@@ -28,7 +28,8 @@ def _lines(quotes: pl.DataFrame, styles: Mapping[str, tuple[str, str, str]]) -> 
 
 def window_charts(row: Mapping[str, Any], raw: Mapping[str, pl.DataFrame]) -> list[Chart]:
     """Prices, and for a book its sizes. `raw` holds one row's `quotes`, `trades` or `bars`."""
-    name = f"{row['kind'].capitalize()}: {row['entity']} at {row['time']}"
+    where = "stock {entity}, time id {time}" if isinstance(row["time"], int) else "{entity} at {time}"
+    name = f"{row['kind'].capitalize()}: {where.format_map(row)}"
     title = f"{name}. Actual {number(row['actual'], 3)}, forecast {number(row['forecast'], 3)}"
     if "bars" in raw:
         path = line(raw["bars"]["bar"], raw["bars"]["price"], color=ACTUAL, mode="lines+markers")
@@ -44,7 +45,7 @@ def window_charts(row: Mapping[str, Any], raw: Mapping[str, pl.DataFrame]) -> li
     return [
         Chart(title, prices, y="Price", **common),
         Chart(
-            f"{name}. Sizes at the best quotes, of trades, and of the whole book",
+            f"{name}. Sizes and total depth",
             sizes,
             y="Size (log scale)",
             yaxis={"type": "log", "dtick": 1},

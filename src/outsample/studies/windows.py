@@ -134,7 +134,7 @@ def _of_books(books: Books, pool: Pool) -> Windows:
         notices.append(
             Notice("no-trades", f"{count(idle, 'window')} of {rows.height:,} had quotes but no trade.", idle)
         )
-    if (typical := float(rows["rv"].median())) > _IMPLAUSIBLE:  # type: ignore[arg-type]
+    if (typical := float(rows["rv"].median())) > _IMPLAUSIBLE:
         text = (
             f"The typical window's volatility is {typical:.0%}. If symbols are mixed, name their column with --entity."
         )
