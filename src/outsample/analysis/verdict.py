@@ -109,7 +109,7 @@ def judge(
     testable = {name for name, board in boards.items() if board.contest.testable}
     best = _best(scores, testable, list(forecasts.groups))
     board = boards[best["target"]]
-    focus = max(board.members, key=lambda member: member.totals.min())
+    focus = max(board.members, key=lambda member: _interest(member, best["model"]))
     focus.best = best["model"]
     p_value = min(score["p_value"] for score in scores)
     facts = {
@@ -136,6 +136,12 @@ def judge(
     evaluation.add(compare(focus, boards[focus.target].contest))
     evaluation.add(overview(focus))
     return evaluation, scored, focus
+
+
+def _interest(scored: Scored, model: str) -> tuple[bool, float]:
+    """Of a group's targets, the report explains the costliest on which the model is not just a baseline."""
+    totals = dict(zip(scored.names, scored.totals, strict=True))
+    return all(totals[model] != totals[name] for name in scored.baselines), min(totals.values())
 
 
 def _best(scores: list[Score], testable: set[str], groups: list[str]) -> Score:

@@ -61,9 +61,11 @@ def leaderboard(view: View) -> Section:
 
 def over_time(view: View) -> Section | None:
     gains, model, baseline = view.tables["cumulative"], view.focus["model"], view.focus["baseline"]
-    ordered = view.summary["ordered"]
+    if not gains["share_saved"].abs().sum():
+        return None
+    ordered, which = view.summary["ordered"], f" on {view.focus['target']}" if view.summary["groups"] else ""
     chart = Chart(
-        f"Running total of the loss that {model} saves against {baseline}",
+        f"Running total of the loss that {model} saves against {baseline}{which}",
         [line(gains["time"], gains["share_saved"])],
         "Forecast date" if gains["time"].dtype.is_temporal() else "Time" if ordered else "Time id (no order)",
         "Share of the baseline's loss",
@@ -80,7 +82,7 @@ def over_time(view: View) -> Section | None:
 
 
 def against_actual(view: View) -> Section | None:
-    if "sample" not in view.tables:
+    if "sample" not in view.tables or view.tables["sample"]["forecast"].n_unique() == 1:
         return None
     sample, trace, model = view.tables["sample"], view.tables["trace"], view.focus["model"]
     ends = [sample["forecast"].min(), sample["forecast"].max()]

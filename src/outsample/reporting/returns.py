@@ -47,7 +47,7 @@ def by_target(view: View) -> Section | None:
         line(ahead, 100 * minutes["skill_against_zero"], "Final"),
     ]
     charts = [Chart("Skill for each minute", traces, "Minutes ahead", "Skill against zero, %", at_y=[(0, "")])]
-    if (minutes["share_kept"] > 0).any():
+    if (minutes["share_kept"] > 0.1).any():
         kept, axis = [bars(ahead, minutes["share_kept"])], {"tickformat": ".0%", "range": [0, 1]}
         charts.append(Chart("How much of the network's forecast is kept", kept, "Minutes ahead", "Share", yaxis=axis))
     columns = {"target": "Target", "unshrunk_against_zero": ("Before shrinking", _fine)}
