@@ -7,10 +7,17 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `outsample --help` imports no numerical library.
 _HOMES = {
+    "EchoStateNetwork": "models.esn",
     "InputError": "core.errors",
     "LeakError": "core.errors",
+    "LightGBM": "models.boosting",
+    "Linear": "models.linear",
+    "Logistic": "models.logistic",
     "Result": "runs.result",
+    "Shrunk": "models.shrink",
+    "Stack": "models.stack",
     "WalkForwardSplit": "studies.splitter",
+    "XGBoost": "models.xgb",
     "audit": "studies.audit",
     "demo": "studies.demo",
     "direction": "studies.direction",

@@ -1,7 +1,7 @@
 """The one fold loop: every candidate of every study is fitted and run forward here."""
 
 from collections import defaultdict
-from collections.abc import Callable, MutableMapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -12,18 +12,16 @@ import polars as pl
 from outsample.core.arrays import Floats
 from outsample.core.dataset import Dataset
 from outsample.core.errors import InputError
+from outsample.core.estimator import clone
 from outsample.core.folds import Folds, Walked
 from outsample.core.forecasts import Forecasts, Model, TargetForecasts
 from outsample.engine.candidate import Candidate
-from outsample.engine.fingerprint import digest, recipe, rows_key
 from outsample.engine.inputs import Inputs, Job
 from outsample.engine.memory import require_memory
 from outsample.engine.pool import Pool, Task
-from outsample.engine.problem import FoldResult, fit_fold, forecast_with, walk_together
-from outsample.engine.schemes import GroupedFolds, Scheme
-from outsample.engine.state import from_bytes, to_bytes
-
-Store = MutableMapping[str, bytes]
+from outsample.engine.problem import FoldResult, Labels, fit_fold, forecast_with
+from outsample.engine.schemes import GroupedFolds, Scheme, Timeline
+from outsample.engine.stored import Store, final_model, stored_folds
 
 
 @dataclass
@@ -116,55 +114,32 @@ class _Loop:
     def _queue_folds(self, job: Job, folds: Folds, which: range) -> dict[int, FoldResult]:
         """Results by fold: stored ones now, the rest once the queued tasks have run."""
         results: dict[int, FoldResult] = {}
-        candidate, store, arrays = job.candidate, self.store, self._arrays(job)
-        base = digest(recipe(candidate.estimator), job.features, self.seed) if store is not None else ""
+        candidate, arrays = job.candidate, self._arrays(job)
+        stored = {} if self.store is None else stored_folds(self.store, self.inputs, job, folds, which, self.seed)
+
+        def receive(fold: int, result: FoldResult) -> None:
+            results[fold] = result
+            if stored:
+                stored[fold].save(result)
+
         for fold in reversed(which):  # The largest fits go first, so that the cores finish together.
-            last, keys = fold == len(folds) - 1, None
-            if store is not None:
-                features, labelled = self.inputs.hashes(job)
-                trained = rows_key(base, labelled, folds.train(fold))
-                keys = rows_key(trained, labelled if hasattr(candidate.estimator, "describe") else features,
-                                folds.test(fold)), trained  # fmt: skip
-                model = store.get(trained)
-                if (stored := store.get(keys[0])) is not None:
-                    results[fold] = FoldResult(*from_bytes(stored))
-                    self._save(job, keys, FoldResult(results[fold].forecast, {}, model if last else None))
-                    continue
-                if model is not None:
-                    self._queue(partial(results.__setitem__, fold), forecast_with, model, *arrays, folds.test(fold))
-                    continue
-            elif not folds.test(fold).size:
-                continue
-            self._queue(
-                partial(self._receive_fold, job, results, fold, keys),
-                fit_fold,
-                *(candidate.name, candidate.estimator, self.seed, *arrays),
-                *(self.pool.share(folds), fold, last and store is not None),
-            )
+            keep = bool(stored) and fold == len(folds) - 1
+            model, result = (stored[fold].model(), stored[fold].result()) if stored else (None, None)
+            if keep:
+                stored[fold].save_model(model)
+            if result is not None:
+                results[fold] = result
+            elif model is not None:
+                self._queue(partial(receive, fold), forecast_with, model, *arrays, folds.test(fold))
+            elif keep or folds.test(fold).size:
+                who = candidate.name, candidate.estimator, self.seed
+                self._queue(partial(receive, fold), fit_fold, *who, *arrays, self.pool.share(folds), fold, keep)
         return results
-
-    def _receive_fold(
-        self,
-        job: Job,
-        results: dict[int, FoldResult],
-        fold: int,
-        keys: tuple[str, str] | None,
-        result: FoldResult,
-    ) -> None:
-        results[fold] = result
-        if self.store is not None and keys:
-            self._save(job, keys, result)
-            self.store[keys[0]] = to_bytes((result.forecast, result.details))
-
-    def _save(self, job: Job, keys: tuple[str, str], result: FoldResult) -> None:
-        if self.store is not None and result.model is not None:
-            self.store[keys[1]] = result.model
-            self.store[_model_name(job)] = keys[1].encode()
 
     def _from_saved_model(self, job: Job) -> None:
         """Rows with no labels to learn from are forecast by the model that the run fitted on all of its own."""
         assert self.store is not None
-        model = self.store.get(self.store.get(_model_name(job), b"").decode())
+        model = final_model(self.store, job)
         if model is None:
             raise InputError(
                 f"The data has no outcomes to train {job.candidate.name!r} on, and no saved model matches its "
@@ -194,12 +169,11 @@ class _Loop:
                 self.details[job.candidate.name, target] = walked.details
 
 
-def _model_name(job: Job) -> str:
-    return f"model:{digest(job.candidate.name, job.targets, job.features)}"
-
-
-def _walk(estimator: Any, seed: int, X: Floats, labels: Any, timeline: Any, schemes: list[Scheme]) -> Any:
-    return walk_together(estimator, seed, X, labels, [scheme.folds(timeline) for scheme in schemes])
+def _walk(
+    estimator: Any, seed: int, X: Floats, labels: Labels, timeline: Timeline, schemes: list[Scheme]
+) -> list[Walked]:
+    """Let a model that offers `walk` produce whole walks at once, from the same folds."""
+    return clone(estimator, seed).walk(X, labels.y, labels.weight, [scheme.folds(timeline) for scheme in schemes])
 
 
 def _assemble(inputs: Inputs, candidates: Sequence[Candidate], scheme: Scheme) -> Forecasts:

@@ -1,6 +1,7 @@
 """Where work runs: on this machine's cores, or on a Dask cluster through the same calls."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
@@ -26,8 +27,6 @@ def _thread_controller(modules_loaded: int) -> Any:
 
 
 def _one_thread(user_api: str | None = None) -> Any:
-    import sys
-
     return _thread_controller(len(sys.modules)).limit(limits=1, user_api=user_api)
 
 
@@ -98,7 +97,7 @@ class _Cluster(Pool):
             for position, (function, arguments) in enumerate(tasks)
         }
         try:
-            for future, result in distributed.as_completed(futures, with_results=True):
+            for future, result in distributed.as_completed(futures, loop=self.client.loop, with_results=True):
                 if future.cancelled():
                     raise result
                 yield futures.pop(future), result

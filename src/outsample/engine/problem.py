@@ -8,7 +8,7 @@ import numpy as np
 from outsample.core.arrays import Floats, Ints, complete
 from outsample.core.errors import InputError
 from outsample.core.estimator import clone, fit, predict
-from outsample.core.folds import Folds, Rows, Walked
+from outsample.core.folds import Folds, Rows
 from outsample.engine.state import NotStorable, from_bytes, to_bytes
 
 
@@ -72,8 +72,3 @@ def forecast_with(model: Any, X: Floats, labels: Labels, test: Ints) -> FoldResu
     if not (known.size and hasattr(model, "describe")):
         return FoldResult(forecast, {})
     return FoldResult(forecast, model.describe(features[known], *labels.take(test[known]), rows[known]))
-
-
-def walk_together(estimator: Any, seed: int, X: Floats, labels: Labels, walks: list[Folds]) -> list[Walked]:
-    """Let a model that offers `walk` produce whole walks at once, from the same folds."""
-    return clone(estimator, seed).walk(X, labels.y, labels.weight, walks)

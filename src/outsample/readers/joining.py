@@ -28,8 +28,9 @@ def is_array(source: Any) -> bool:
 def with_predictions(table: Table, source: Any) -> tuple[Table, list[str]]:
     """The table with the source's columns added, and their names."""
     name = stem(Path(source).name.removesuffix(".npy")) if isinstance(source, str | os.PathLike) else "prediction"
+    notices: list[Notice] = []
     if is_array(source):
-        added, notices = _array_columns(table, source, name), []
+        added = _array_columns(table, source, name)
         frame, digest = table.frame, xxh3_128(added.to_numpy().tobytes()).hexdigest()
     else:
         other = read_table(source, replace(table.reading, sheet=None))

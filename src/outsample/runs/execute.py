@@ -11,7 +11,8 @@ from outsample.analysis.importance import importance
 from outsample.analysis.intervals import with_intervals
 from outsample.analysis.probability import explain_probabilities
 from outsample.analysis.verdict import judge
-from outsample.engine.loop import Outcome, Store, forecast
+from outsample.engine.loop import Outcome, forecast
+from outsample.engine.stored import Store
 from outsample.runs.plan import Context, Given, Judged, Plan
 from outsample.runs.result import Result
 from outsample.runs.summary import summarise

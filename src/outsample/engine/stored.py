@@ -1,0 +1,55 @@
+"""One job's fits in a store: each fold's forecasts, and the model of its last fold."""
+
+from collections.abc import MutableMapping
+
+from outsample.core.folds import Folds
+from outsample.engine.fingerprint import digest, recipe, rows_key
+from outsample.engine.inputs import Inputs, Job
+from outsample.engine.problem import FoldResult
+from outsample.engine.state import from_bytes, to_bytes
+
+Store = MutableMapping[str, bytes]
+
+
+def _name(job: Job) -> str:
+    return f"model:{digest(job.candidate.name, job.targets, job.features)}"
+
+
+def final_model(store: Store, job: Job) -> bytes | None:
+    """The model that the job's last fold left, whatever rows it was fitted on."""
+    return store.get(store.get(_name(job), b"").decode())
+
+
+class StoredFold:
+    """A model is keyed by its recipe and training rows; its forecasts also by the rows that they are for."""
+
+    def __init__(self, store: Store, job: Job, model_key: str, result_key: str) -> None:
+        self.store, self.job, self.model_key, self.result_key = store, job, model_key, result_key
+
+    def model(self) -> bytes | None:
+        return self.store.get(self.model_key)
+
+    def result(self) -> FoldResult | None:
+        stored = self.store.get(self.result_key)
+        return None if stored is None else FoldResult(*from_bytes(stored))
+
+    def save_model(self, model: bytes | None) -> None:
+        if model is not None:
+            self.store[self.model_key] = model
+            self.store[_name(self.job)] = self.model_key.encode()
+
+    def save(self, result: FoldResult) -> None:
+        # The model first: a kill between the two must not leave a finished fold without it.
+        self.save_model(result.model)
+        self.store[self.result_key] = to_bytes((result.forecast, result.details))
+
+
+def stored_folds(
+    store: Store, inputs: Inputs, job: Job, folds: Folds, which: range, seed: int
+) -> dict[int, StoredFold]:
+    estimator = job.candidate.estimator
+    base = digest(recipe(estimator), job.features, seed)
+    features, labelled = inputs.hashes(job)
+    tested = labelled if hasattr(estimator, "describe") else features
+    trained = {fold: rows_key(base, labelled, folds.train(fold)) for fold in which}
+    return {fold: StoredFold(store, job, key, rows_key(key, tested, folds.test(fold))) for fold, key in trained.items()}
