@@ -90,8 +90,8 @@ def cases(size, folder):
     yield Case(
         f"Linear study with verdict, {stocks:,} stocks, {REFITS} daily refits",
         lambda: our_study(frame, days - LAGS - REFITS),
-        "mlforecast's cross_validation",
-        lambda: their_cross_validation(frame),
+        "" if size == "large" else "mlforecast's cross_validation",
+        None if size == "large" else lambda: their_cross_validation(frame),
         same_lines,
         goal="5x",
     )

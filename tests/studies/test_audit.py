@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import psutil
 import pytest
+from sklearn.ensemble import RandomForestRegressor
 
 import outsample
 from outsample import InputError
@@ -121,6 +122,28 @@ def test_dropping_the_last_rows_neither_hides_a_leak_nor_makes_one(purge, leaks)
         simulated(), lambda d: d[["date", "ticker"]].assign(forecast=walk_forward(d, 5, purge)).dropna()
     )
     assert [leak["column"] for leak in result.leaks] == leaks
+
+
+def test_a_formula_that_loses_its_digits_is_no_leak():
+    def variance(d):
+        centred = d.close - d.close.mean() * 30  # The centre cancels, but for rounding.
+        rolled = (centred**2).rolling(5).mean() - centred.rolling(5).mean() ** 2
+        return d[["date"]].assign(trailing=rolled, ahead=rolled.shift(-1), kurtosis=d.close.rolling(5).kurt())
+
+    assert outsample.audit(simulated(1), variance).clean == ["trailing", "kurtosis"]
+
+
+def test_seeded_forests_pass_only_if_they_trained_on_known_labels():
+    def forests(d):
+        X, y = d[["open", "volume"]].to_numpy(), np.log(d.close).diff(2).shift(-2).fillna(0).to_numpy()
+        made = d[["date"]].copy()
+        for name, known in {"purged": 59, "one too many": 60, "everything": len(d)}.items():
+            forest = RandomForestRegressor(3, random_state=0).fit(X[:known], y[:known])
+            made[name] = np.where(np.arange(len(d)) >= 60, forest.predict(X), np.nan)
+        return made
+
+    result = outsample.audit(simulated(1, days=130), forests)
+    assert ([leak["column"] for leak in result.leaks], result.clean) == (["one too many", "everything"], ["purged"])
 
 
 def test_choosing_rows_by_their_future_is_a_leak():

@@ -1,5 +1,7 @@
 """The audit, turned on our own features and on every study from its raw data to its forecasts."""
 
+from dataclasses import replace
+
 import polars as pl
 import pytest
 
@@ -51,7 +53,9 @@ def forecasts_of(study, **settings):
     def run(frame):
         context = Context(live=True)
         plan = study.recipe(frame, context, **study.settings(settings)[1])
-        targets = make_forecasts(plan, context, None).forecasts.targets
+        # Of a model's many targets, the furthest stand for the rest.
+        fewer = [replace(c, targets=c.targets and c.targets[-2 if c.joint else -1 :]) for c in plan.candidates]
+        targets = make_forecasts(replace(plan, candidates=fewer), context, None).forecasts.targets
         columns = [t.frame[model.column].alias(f"{t.name} {model.name}") for t in targets for model in t.models]
         return targets[0].frame["time", "entity"].hstack(columns)
 
@@ -92,4 +96,5 @@ def test_the_same_check_catches_a_study_whose_labels_are_one_step_late():
 @pytest.mark.parametrize("name", STUDIES)
 def test_no_study_looks_ahead(name):
     data, function = STUDIES[name]
-    assert_clean(data(), function, at_least=6)
+    summary = assert_clean(data(), function, at_least=6)
+    assert "empty-columns" not in [notice["kind"] for notice in summary["notices"]]

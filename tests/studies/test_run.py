@@ -123,6 +123,18 @@ def test_a_label_waits_for_its_own_known_at_time():
     assert made["pred:m"][150] == pytest.approx(np.polyval(np.polyfit(known["dp"], known["y"], 1), data["dp"][150]))
 
 
+def test_a_daily_row_sees_a_label_with_a_time_of_day_on_the_next_date():
+    data = panel(30).with_columns(due=pl.col("date").cast(pl.Datetime("us", "UTC")) + timedelta(hours=40))
+    made = forecasts(data, target={"column": "y", "known_at": "due"})
+    assert made["known_at"].to_list() == [day + timedelta(2) for day in made["time"]]
+
+
+def test_a_model_added_to_features_with_gaps_costs_no_row():
+    spec = {"study": {"recipe": "direction", "min_train": 100}, "models": [{"kind": "ridge"}]}
+    made = make_forecasts(custom.recipe(random_walk(160), Context(), spec=spec), Context(), None).forecasts.targets[0]
+    assert made.frame["pred:ridge"].is_nan().equals(made.frame["pred:logistic"].is_nan())
+
+
 def test_direction_and_volatility_targets_leave_unknown_outcomes_blank():
     data = panel(90).filter(pl.col("ticker") == "SIM0").drop("ticker")
     returns = np.diff(np.log(data["close"].to_numpy()))
@@ -171,9 +183,10 @@ def test_text_columns_are_categories_and_dates_are_days_ahead():
     np.testing.assert_allclose(made["pred:own"], made["actual"], atol=1e-6)
 
 
-@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "esn", "stack", "average", "ridge"])
+@pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "esn", "stack", "har", "average", "ridge"])
 def test_our_models_run_by_name(kind):
-    made = forecasts(panel(), models=[{"name": "m", "kind": kind.upper()}], scheme={"min_train": 80, "step": 50})
+    data = panel().with_columns(pl.col("y").abs())
+    made = forecasts(data, models=[{"name": "m", "kind": kind.upper()}], scheme={"min_train": "80", "step": 50})
     assert made["pred:m"].tail(120).is_finite().all()
 
 

@@ -1,5 +1,6 @@
 """Arguments in, a library call, output."""
 
+import sys
 from importlib import import_module
 
 from outsample.cli.common import app
@@ -9,6 +10,8 @@ _MODULES = ("demo", "momentum", "direction", "volatility", "returns", "evaluate"
 
 
 def main() -> None:
+    # A terminal or pipe that is not UTF-8 may lack a letter of the user's names.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     for module in _MODULES:
         import_module(f"outsample.cli.{module}")
     app(prog_name="outsample")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,7 +67,6 @@ def find_leaks(futures: Futures, run: Callable[[Variant], Output]) -> Audited:
     audit.spread_cuts()
     audit.aimed_cuts()
     audit.require_evidence()
-    audit.confirm()
     for name in audit.leaking()[:_MOST_MEASURED_LEAKS]:
         audit.measure(name)
     return audit.result()
@@ -80,6 +80,7 @@ class _Audit:
         self.original.learn_noise(self._run(Variant()))
         self.moves: dict[Probe, dict[str, Move]] = {}
         self.failures: dict[Probe, InputError] = {}
+        self.rounding: dict[str, float] | None = None
         self.responded = self.blanked = False
 
     def _run(self, variant: Variant) -> Output:
@@ -88,17 +89,31 @@ class _Audit:
 
     def probe(self, cut: int, change: Change) -> dict[str, Move]:
         if (cut, change) not in self.moves:
-            self.moves[cut, change] = {}
-            variant = self.futures.variant(cut, change)
             try:
-                output = self._run(variant)
+                self.moves[cut, change] = self._moves(cut, change)
             except InputError as error:
-                self.failures[cut, change] = error
-                return {}
-            self.responded = self.responded or not self.original.equals(output)
-            self.moves[cut, change], blanked = self.original.moves(output, cut, shorter=change not in _ALTERED)
-            self.blanked = blanked and change == "removed"
+                self.moves[cut, change], self.failures[cut, change] = {}, error
         return self.moves[cut, change]
+
+    def _moves(self, cut: int, change: Change) -> dict[str, Move]:
+        variant, shorter = self.futures.variant(cut, change), change not in _ALTERED
+        output = self._run(variant)
+        self.responded = self.responded or not self.original.equals(output)
+        moves, self.blanked = self.original.moves(output, cut, shorter, self.rounding or {})
+        if moves.keys() - set(self.leaking()):
+            # Before a column is accused, rule out rounding error, and randomness that agreed twice by luck.
+            if self.rounding is None:
+                self.original.learn_noise(self._run(Variant()))
+                self.rounding = self._rounding(Variant(), self.original.output, len(self.futures.clock))
+            here = self._rounding(variant, output, cut)
+            both = {name: self.rounding.get(name, 0) + here.get(name, 0) for name in {*here, *self.rounding}}
+            moves = self.original.moves(output, cut, shorter, both)[0]
+        return moves
+
+    def _rounding(self, variant: Variant, output: Output, cut: int) -> dict[str, float]:
+        with suppress(InputError):
+            return self.original.rounding(output, self._run(self.futures.nudged(variant)), cut)
+        return {}
 
     def spread_cuts(self) -> None:
         """Cut-offs across the span of the output. Two are adjacent, since only one of those can end a period."""
@@ -141,16 +156,6 @@ class _Audit:
             )
         if self.original.step[0] > self.last_cut or not any(column.count() for column in self.original.values):
             raise InputError("The output has no value before the data's last time, so there is nothing to audit.")
-
-    def confirm(self) -> None:
-        """Two runs of random code can agree by luck, so a third is made before any column is accused."""
-        if self.leaking():
-            noise = dict(self.original.noise)
-            self.original.learn_noise(self._run(Variant()))
-            doubtful = {name for name, size in self.original.noise.items() if size > 3 * noise[name]}
-            for probe in [probe for probe, moves in self.moves.items() if doubtful & moves.keys()]:
-                del self.moves[probe]
-                self.probe(*probe)
 
     def leaking(self) -> list[str]:
         moved = set().union(*self.moves.values())

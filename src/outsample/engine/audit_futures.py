@@ -24,10 +24,9 @@ class Variant:
 @dataclass
 class _Walk:
     """Columns that move like one price, such as a bar's open, high, low and close. `move` is the usual step of
-    the first one's logarithm, and `span` its whole range."""
+    the first one's logarithm."""
 
     move: float
-    span: float
     sample: Floats
     names: list[str] = field(default_factory=list)
 
@@ -73,6 +72,14 @@ class Futures:
         columns += [self._swapped(name, cut, generator) for name in self._choices]
         return Variant(columns + [self._redrawn(name, cut, force, donors) for name in self._extremes])
 
+    def nudged(self, variant: Variant) -> Variant:
+        """The variant with every decimal moved in its last digits, which shows what rounding alone does to a result."""
+        columns = [
+            column * (1 + (1e-12 if column.dtype == pl.Float64 else 2e-7)) if column.dtype.is_float() else column
+            for column in self.frame.with_columns(variant.columns)
+        ]
+        return Variant(columns, variant.keep)
+
     @property
     def n(self) -> int:
         return len(self.step)
@@ -102,7 +109,7 @@ class Futures:
             centred = logs - (np.bincount(entity, logs) / np.maximum(np.bincount(entity), 1))[entity]
             move = float(np.abs(np.diff(logs))[follows].mean())
             if move < min(0.2, 0.7 * np.abs(centred).mean()):
-                self._join_walk(column, _Walk(move, float(np.ptp(centred)), np.log(floats(self._sample(column)))))
+                self._join_walk(column, _Walk(move, np.log(floats(self._sample(column)))))
                 return
         finite = np.where(np.isfinite(all_values := floats(column)), all_values, np.nan)[self._order]
         self._extremes[column.name] = np.fmin.reduceat(finite, self._begins), np.fmax.reduceat(finite, self._begins)
@@ -141,10 +148,17 @@ class Futures:
         takes the shape of another, so that highs stay above lows."""
         lead, noise, columns = floats(self.frame[walk.names[0]]), random.normal(0, walk.move, self.n), []
         jump = min(12 * walk.move, max(0.25, 4 * walk.move))
+        sign = np.sign(force[0])
+        heights, future = sign * np.log(lead), self._after(walk.names[0], cut)[0]
+        tops = np.full((2, len(self._sizes)), np.nan)
+        np.fmax.at(tops[0], self.entity, heights)
+        np.fmax.at(tops[1], self.entity[future], heights[future])
+        climb = np.nan_to_num(tops[0] - tops[1])[self.entity]
         for name in walk.names:
             values, (rows, ahead) = floats(self.frame[name]), self._after(name, cut)
             shaped = lead[rows] * values[donor[rows]] / lead[donor[rows]]
-            factor = np.exp(force[rows] * (jump + np.minimum(ahead * walk.move / 4, walk.span)) + noise[rows])
+            drift = sign * np.minimum(ahead * walk.move / 2, climb[rows])
+            factor = np.exp(force[rows] * jump + drift + noise[rows])
             columns.append(self._replaced(name, rows, np.where(np.isnan(shaped), values[rows], shaped) * factor))
         return columns
 

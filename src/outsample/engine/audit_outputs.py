@@ -1,5 +1,6 @@
 """What audited code wrote for the real data, and how another run's output departs from it."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,9 @@ ROWS = "(which rows exist)"
 # Shares of a column's size. With fewer rows, sums are taken in another order, and perhaps in 32 bits.
 _ROUNDING, _ROUNDING_WHEN_SHORTER = 1e-9, 2e-5
 _TIMES_THE_NOISE = 10
+# Changes of this share of a column's size are no longer rounding error, but a tie that fell the other way,
+# as in a tree. Allowing for those would hide real leaks.
+_NO_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Original:
     def __init__(self, output: Output) -> None:
         ordered = sorted_by_key(output.keys.with_row_index("row"))
         rows = ordered["row"].to_numpy()
-        self._written, self._rows = output.keys, rows
+        self.output, self._rows = output, rows
         self.keys, self.values, self.step = ordered.select(KEYS), output.values[rows], output.step[rows]
         self.entity = codes(self.keys["entity"])
         self._by_entity = stable_order(self.entity)
@@ -66,14 +70,32 @@ class Original:
 
     def learn_noise(self, again: Output) -> None:
         """Take in another run on the same data."""
-        rows, present = self._aligned(again)
-        if not present.all():
+        if not self._aligned(again)[1].all():
             self.noise[ROWS] = np.inf
-        for name in self._columns.keys() & set(again.values.columns):
-            distance = _distance(self._columns[name][present], _numbers(again.values[name])[rows[present]])
+        for name, _, distance in self._distances(self.output, again):
             self.noise[name] = max(self.noise[name], float(distance.max(initial=0)))
 
-    def moves(self, other: Output, cut: int, shorter: bool) -> tuple[dict[str, Move], bool]:
+    def rounding(self, output: Output, nudged: Output, cut: int) -> dict[str, float]:
+        """Each column's rounding error up to step `cut`, from two runs on data that differs in its last digits.
+
+        Some honest formulas lose most of theirs, such as a rolling kurtosis that first centres the whole column.
+        """
+        errors = {}
+        for name, step, distance in self._distances(output, nudged):
+            small = distance[(step <= cut) & (distance < _NO_ROUNDING * self._size[name])]
+            errors[name] = float(small.max(initial=0))
+        return errors
+
+    def _distances(self, first: Output, second: Output) -> Iterator[tuple[str, Ints, Floats]]:
+        (ours, in_first), (theirs, in_second) = self._aligned(first), self._aligned(second)
+        both = in_first & in_second
+        for name in self._columns.keys() & {*first.values.columns} & {*second.values.columns}:
+            pair = _numbers(first.values[name])[ours[both]], _numbers(second.values[name])[theirs[both]]
+            yield name, self.step[both], _distance(*pair)
+
+    def moves(
+        self, other: Output, cut: int, shorter: bool, rounding: Mapping[str, float]
+    ) -> tuple[dict[str, Move], bool]:
         """The columns that differ at or before step `cut`, and whether any merely went blank there.
 
         When the data is `shorter`, rows and values that vanish prove nothing: honest code drops the rows whose
@@ -89,8 +111,8 @@ class Original:
             before, after = self._columns[name][at], _numbers(other.values[name])[rows[at]]
             unequal = np.flatnonzero(before != after)
             where, before, after = at[unequal], before[unequal], after[unequal]
-            rounding = _ROUNDING_WHEN_SHORTER if shorter else _ROUNDING
-            allowed = _TIMES_THE_NOISE * self.noise[name] + rounding * self._size[name]
+            allowed = _TIMES_THE_NOISE * (self.noise[name] + rounding.get(name, 0))
+            allowed += (_ROUNDING_WHEN_SHORTER if shorter else _ROUNDING) * self._size[name]
             moved = _distance(before, after) > allowed
             if shorter:
                 blanked |= bool((moved & np.isnan(after)).any())
@@ -100,7 +122,7 @@ class Original:
         return moves, blanked
 
     def equals(self, other: Output) -> bool:
-        return other.keys.equals(self._written) and other.values[self._rows].equals(self.values)
+        return other.keys.equals(self.output.keys) and other.values.equals(self.output.values)
 
     def telling_steps(self, name: str) -> list[int]:
         """Where a rare leak would show. A column's first value and first change mark a model's first fit, and the
@@ -122,7 +144,7 @@ class Original:
 
     def _aligned(self, other: Output) -> tuple[Ints, Mask]:
         """For each of our rows, the other output's row with the same key, and whether there is one."""
-        if other.keys.equals(self._written):
+        if other.keys.equals(self.output.keys):
             return self._rows, np.ones(len(self._rows), dtype=bool)
         theirs = other.keys.with_row_index("row").unique(KEYS, keep="first")
         rows = self.keys.join(theirs, on=KEYS, how="left", maintain_order="left")["row"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -86,6 +86,22 @@ class OneHot(_Around):
         for column, found in zip(self.columns, self.categories_, strict=True):
             names += [f"{rows.features[column]}={number}" for number in range(len(found))]
         return replace(rows, features=tuple(names))
+
+
+@dataclass(eq=False)
+class Filled(Estimator):
+    """A blank feature counts as its mean in the training rows, or as zero if it has no value there."""
+
+    estimator: Any
+    allows_blanks: ClassVar[bool] = True
+
+    def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None, rows: Rows | None = None) -> Self:
+        self.means_ = np.nansum(X, axis=0, dtype=np.float64) / np.maximum((~np.isnan(X)).sum(axis=0), 1)
+        self.model_ = fit(clone(self.estimator), np.where(np.isnan(X), self.means_, X), y, sample_weight, rows)
+        return self
+
+    def predict(self, X: Floats, rows: Rows | None = None) -> Floats:
+        return predict(self.model_, np.where(np.isnan(X), self.means_, X), rows)
 
 
 @dataclass(eq=False)

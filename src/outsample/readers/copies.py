@@ -44,7 +44,7 @@ def _numbers_like(written: pl.Series, read: pl.Series, new: pl.Series, decimal: 
         if digits:
             before, unit, after = parts[0, 0], read[row] / digits, parts[0, 2]
     plain = new if unit == 1 else new / unit
-    text = (plain.round_sig_figs(12) if plain.dtype.is_float() else plain).cast(pl.String)
+    text = (plain.round_sig_figs(14) if plain.dtype.is_float() else plain).cast(pl.String)
     return before + (text.str.replace(".", ",", literal=True) if decimal == "," else text) + after
 
 

@@ -77,7 +77,8 @@ class Study:
             context = Context(reading, seed, pool)
             plan = self.recipe(data, context, **settings)
             flags = {name: value for name, value in vars(reading).items() if value is not None}
-            record = as_json({"study": self.name, "settings": settings | flags, "seed": seed})
+            paths = {name: _absolute(settings[name]) for name in PATH_SETTINGS if name in settings}
+            record = as_json({"study": self.name, "settings": settings | paths | flags, "seed": seed})
             record["run_id"] = digest(record, plan.source.digest)
             record["input"] = {"name": plan.source.name, "hash": plan.source.digest}
             if folder is None:
@@ -89,6 +90,11 @@ class Study:
 
 
 study = Study
+
+
+def _absolute(value: Any) -> Any:
+    is_file = isinstance(value, str | os.PathLike) and not str(value).lower().startswith("yahoo:")
+    return os.path.normpath(Path(value).expanduser().absolute()) if is_file else value
 
 
 def _seen_from(folder: Path, path: str | os.PathLike[str]) -> str:

@@ -11,6 +11,7 @@ from outsample.analysis.screen import screen
 from outsample.core.arrays import floats
 from outsample.core.dataset import Dataset, Target
 from outsample.core.errors import InputError
+from outsample.core.estimator import allows_blanks
 from outsample.core.evaluation import Evaluation
 from outsample.core.metrics import METRICS, Metric, get_metric
 from outsample.core.notes import Finding
@@ -18,6 +19,7 @@ from outsample.core.words import count
 from outsample.engine.candidate import Candidate
 from outsample.engine.fingerprint import digest
 from outsample.engine.schemes import GroupedFolds, Scheme, WalkForward
+from outsample.models.wrappers import Filled
 from outsample.readers.tables import about, read_table
 from outsample.runs.plan import Context, Plan
 from outsample.runs.study import Study, study
@@ -70,6 +72,11 @@ def _extended(data: Any, context: Context, spec: specs.Spec, files: CodeFiles) -
         changes.setdefault("min_train", max(scheme.min_train, spec.scheme.min_train))
         scheme = replace(scheme, **changes)
     added = Builder(plan.metric, files, context.allow_code).candidates(spec.models, plan.dataset.features, (), scheme)
+    if any(allows_blanks(own.estimator) for own in plan.candidates if own.role == "candidate"):
+        # These features have gaps by design, and a model that skipped those rows would cost every model its score.
+        added = [
+            c if allows_blanks(c.estimator) or c.members else replace(c, estimator=Filled(c.estimator)) for c in added
+        ]
     return replace(plan, candidates=[*plan.candidates, *added])
 
 
@@ -95,6 +102,8 @@ def _own(data: Any, context: Context, spec: specs.Spec, files: CodeFiles) -> Pla
     findings = [] if context.live else [*features.findings, *_warnings(dataset, target, features)]
     if not context.live:
         _require_history(dataset, target, spec.scheme)
+        for name in (name for name in features.unverified if not dataset.frame[name].count()):
+            raise InputError(f"The feature {name!r} is blank on every row. Fill it in, or leave it out.")
     return Plan(
         title=f"Forecasts of {target.name} in {table.source.name}",
         method=_method(target, spec.scheme, models, len(features.columns)),

@@ -64,8 +64,8 @@ def _read(file: Path) -> dict[str, Any]:
         raise InputError("It is not UTF-8 text. Save the study file as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(
-            f'It is not valid TOML: {error}. Text needs straight quotes, as in path = "prices.csv", and a Windows '
-            "path single ones."
+            f'It is not valid TOML: {error}. Use plain spaces and straight quotes, as in path = "prices.csv"; '
+            "a Windows path needs single quotes."
         ) from error
 
 

@@ -115,6 +115,8 @@ def labelled(rows: Keyed, target: spec.Target, live: bool) -> tuple[pl.DataFrame
     timed = bool(target.known_at and rows.ordered)
     if target.known_at and timed:
         known, times = comparable(table, table.column(target.known_at), frame["time"], whole_days=True)
+        if frame["time"].dtype == pl.Date != known.dtype:  # A daily row can use it from the next midnight on.
+            known, times = known.dt.offset_by("-1us").dt.date().dt.offset_by("1d"), frame["time"]
         frame = frame.with_columns(known.alias(KNOWN), time=times)
         horizon = max(horizon, steps_until_known(frame.select("time", known_at=KNOWN)))
     return frame, Target(label.name, horizon, KNOWN if timed else None, WEIGHT if target.weight else None)

@@ -7,7 +7,9 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter,
 
 from outsample.core.errors import InputError, unknown
 
-Count = Annotated[int, Field(ge=1, le=10**9, strict=True)]
+Digits = BeforeValidator(lambda value: int(value) if isinstance(value, str) and value.strip().isdecimal() else value)
+Whole = Annotated[int, Field(ge=0, strict=True), Digits]
+Count = Annotated[int, Field(ge=1, le=10**9, strict=True), Digits]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Several = BeforeValidator(lambda value: [value] if isinstance(value, Mapping) else value)
 Word = BeforeValidator(lambda value: value.strip().lower().replace("_", "-") if isinstance(value, str) else value)
@@ -51,7 +53,7 @@ class Study(_Table):
 
     model_config = ConfigDict(extra="allow")
     recipe: Annotated[Literal["momentum", "direction", "volatility", "returns"], Word] | None = None
-    seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    seed: Whole = 0
     title: str | None = None
     metric: Any = None
 
@@ -89,8 +91,8 @@ class Scheme(_Table):
     window: Count | None = None
     growth: Annotated[float, Field(ge=0, le=10)] = 0.0
     per_entity: bool = False
-    holdout: Annotated[int, Field(ge=0, strict=True)] = 0
-    folds: Annotated[int, Field(ge=2, strict=True)] = 5
+    holdout: Whole = 0
+    folds: Count = 5
 
     @model_validator(mode="after")
     def _has_only_its_own_keys(self) -> Self:
@@ -117,7 +119,7 @@ class Part(_Table):
 
 
 class Model(Part):
-    name: Annotated[str, Field(min_length=1)] | None = None
+    name: str | None = None
     steps: list[Any] = []
     grid: Grid = {}
     tune: Grid = {}
