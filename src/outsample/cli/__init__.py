@@ -6,7 +6,19 @@ from importlib import import_module
 from outsample.cli.common import app
 
 # Importing a module registers its commands; this is their order in the help.
-_MODULES = ("demo", "momentum", "direction", "volatility", "returns", "evaluate", "run", "audit", "inspect", "features", "saved")
+_MODULES = (
+    "demo",
+    "momentum",
+    "direction",
+    "volatility",
+    "returns",
+    "evaluate",
+    "run",
+    "audit",
+    "inspect",
+    "features",
+    "saved",
+)
 
 
 def main() -> None:
