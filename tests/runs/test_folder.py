@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import outsample
 from outsample import InputError
 from outsample.runs.result import Result
 from outsample.runs.store import FitStore
+from outsample.simulate.books import simulate_books
 from outsample.simulate.prices import random_walk
 
 SMALL = {"lookbacks": [2], "horizons": [1, 2], "trains": [8], "steps": [1]}
@@ -159,8 +161,6 @@ def test_a_stopped_run_continues_and_gives_identical_forecasts(tmp_path, stop):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_serial_result(tmp_path):
-    from concurrent.futures import ThreadPoolExecutor
-
     study, address_file = slow_study(tmp_path), tmp_path / "scheduler.json"
     shared = ["--scheduler-file", address_file, "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"]
     dask = [Path(sys.executable).with_name("dask")]
@@ -178,6 +178,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_result(tmp_path):
             processes[1].kill()
             assert fits(tmp_path) < 60
             spread = running.result()
+        for name, data in [("momentum", PRICES), ("volatility", simulate_books(stocks=2, days=2, seed=1, updates=40))]:
+            there, here = (getattr(outsample, name)(data, cluster=where).forecasts for where in (address, None))
+            assert_frame_equal(there, here, check_exact=True)
     finally:
         for process in processes:
             process.kill()

@@ -16,6 +16,10 @@ class LeakError(InputError):
         self.summary = summary
 
 
+class Interrupted(InputError):
+    """The run stopped for a reason that is not in its input, so repeating the command continues it."""
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Names joined by commas, cut short when there are many."""
     texts = [str(name) for name in names]

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from outsample.core.arrays import Ints
 from outsample.core.estimator import is_estimator
+from outsample.engine.own_code import is_installed, users_modules
 
 
 def digest(*parts: Any) -> str:
@@ -64,18 +65,13 @@ def _code(thing: Any) -> tuple[str, str]:
         return thing.__qualname__, _our_code()
     with suppress(OSError, TypeError):
         file = Path(inspect.getfile(thing))
-        if "site-packages" in file.parts:
+        if is_installed(str(file)):
             return thing.__qualname__, f"{getattr(package, '__version__', '')} {digest(file.read_bytes())}"
         # The user's file may import its neighbours.
-        return thing.__qualname__, digest(file.read_bytes(), *map(Path.read_bytes, _loaded_near(file)))
+        near = sorted(path for path in users_modules() if path.is_relative_to(file.parent))
+        return thing.__qualname__, digest(file.read_bytes(), *map(Path.read_bytes, near))
     # Code with no file, as in a notebook, cannot be vouched for: its fits are never reused.
     return thing.__qualname__, uuid4().hex
-
-
-def _loaded_near(file: Path) -> list[Path]:
-    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
-    near = (Path(name) for name in files if isinstance(name, str) and name.startswith(str(file.parent)))
-    return sorted(path for path in near if "site-packages" not in path.parts and path.is_file())
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Where work runs: on this machine's cores, or on a Dask cluster through the same calls."""
+"""Where work runs: on this machine's cores, or on a Dask cluster (`cluster.py`) through the same calls."""
 
 import os
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 from outsample.core.errors import InputError, require_count
@@ -26,13 +27,13 @@ def _thread_controller(modules_loaded: int) -> Any:
     return ThreadpoolController()
 
 
-def _one_thread(user_api: str | None = None) -> Any:
+def one_thread(user_api: str | None = None) -> Any:
     return _thread_controller(len(sys.modules)).limit(limits=1, user_api=user_api)
 
 
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+def call(function: Callable[..., Any], *arguments: Any) -> Any:
     # OpenMP's limit belongs to the calling thread, so each task sets its own.
-    with _one_thread("openmp"):
+    with one_thread("openmp"):
         return function(*arguments)
 
 
@@ -63,55 +64,17 @@ class Pool:
         return [results[position] for position in range(len(results))]
 
     def _finished(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-        with _one_thread("blas"):
+        with one_thread("blas"):
             if self.jobs == 1 or len(tasks) == 1:
-                yield from enumerate(_call(function, *arguments) for function, arguments in tasks)
+                yield from enumerate(call(function, *arguments) for function, arguments in tasks)
                 return
             executor = ThreadPoolExecutor(self.jobs)
             try:
-                futures = {executor.submit(_call, task[0], *task[1]): at for at, task in enumerate(tasks)}
+                futures = {executor.submit(call, task[0], *task[1]): at for at, task in enumerate(tasks)}
                 for future in as_completed(futures):
                     yield futures.pop(future), future.result()
             finally:
                 executor.shutdown(wait=False, cancel_futures=True)
-
-
-class _Cluster(Pool):
-    def __init__(self, client: Any, progress: Progress | None) -> None:
-        super().__init__(progress=progress)
-        self.client = client
-        self._shared: dict[int, tuple[Any, Any]] = {}
-        client.run(_limit_worker)
-
-    def share(self, value: Any) -> Any:
-        # Every worker gets a copy, so losing one loses no data.
-        if id(value) not in self._shared:
-            self._shared[id(value)] = value, self.client.scatter([value], broadcast=True, hash=False)[0]
-        return self._shared[id(value)][1]
-
-    def _finished(self, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-        import distributed
-
-        futures = {
-            self.client.submit(_call, function, *arguments, pure=False): position
-            for position, (function, arguments) in enumerate(tasks)
-        }
-        try:
-            for future, result in distributed.as_completed(futures, loop=self.client.loop, with_results=True):
-                if future.cancelled():
-                    raise result
-                yield futures.pop(future), result
-        except (distributed.KilledWorker, distributed.CancelledError) as error:
-            raise InputError(
-                f"The cluster lost the work ({error}). Check its workers' memory, then run the same command "
-                "again: finished fits are kept in the run folder."
-            ) from error
-
-
-def _limit_worker() -> None:
-    import numpy  # noqa: F401  (loads BLAS, so that there is something to limit)
-
-    _one_thread("blas")
 
 
 @contextmanager
@@ -119,15 +82,9 @@ def open_pool(jobs: int | None, cluster: str | None, progress: Progress | None) 
     if cluster is None:
         yield Pool(jobs, progress)
         return
-    try:
-        import distributed
-    except ImportError as error:
-        raise InputError('--cluster needs Dask. Install it with: pip install "dask[distributed]"') from error
-    try:
-        client = distributed.Client(cluster, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {cluster!r}. Check the address. ({error})") from error
-    with client:
-        if not client.nthreads():
-            raise InputError(f"The scheduler at {cluster!r} has no workers. Start one with: dask worker {cluster}")
-        yield _Cluster(client, progress)
+    if find_spec("distributed") is None:
+        raise InputError('--cluster needs Dask. Install it with: pip install "dask[distributed]"')
+    from outsample.engine.cluster import connect
+
+    with connect(cluster, progress) as pool:
+        yield pool

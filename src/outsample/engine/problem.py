@@ -51,7 +51,8 @@ def fit_fold(
     except Exception as error:  # A user's estimator may raise anything.
         raise InputError(
             f"Model {name!r} failed on fold {fold + 1} of {len(folds)} ({len(train):,} training rows, "
-            f"{X.shape[1]} features): {type(error).__name__}: {error}\nCheck its parameters, or give it more training rows."
+            f"{X.shape[1]} features): {type(error).__name__}: {error}\n"
+            "Check its parameters, or give it more training rows."
         ) from error
     try:
         return FoldResult(result.forecast, result.details, to_bytes(model)) if keep else result

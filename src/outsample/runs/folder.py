@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
-from outsample.core.errors import InputError, listing
+from outsample.core.errors import InputError, Interrupted, listing
 from outsample.runs import store
 from outsample.runs.store import FitStore
 
@@ -65,7 +65,7 @@ def check_free(folder: Path, overwrite: bool) -> None:
 
 @contextmanager
 def claim(folder: Path, run_id: str, overwrite: bool) -> Iterator[FitStore]:
-    """Lock the folder for this run. If the run fails with nothing worth resuming, no trace of it is left."""
+    """Lock the folder for this run. A first attempt that fails on bad input leaves no trace."""
     fresh = not (folder / store.NAME).exists()
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     with storage_errors(folder):
@@ -78,8 +78,8 @@ def claim(folder: Path, run_id: str, overwrite: bool) -> Iterator[FitStore]:
             fits["run"] = run_id.encode()
             yield fits
             fits.drop_unused()
-        except InputError:
-            if fresh:
+        except InputError as error:
+            if fresh and not isinstance(error, Interrupted):
                 fits.close()
                 (folder / store.NAME).unlink()
                 for path in created:

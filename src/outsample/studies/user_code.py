@@ -18,13 +18,10 @@ from typing import Any
 import polars as pl
 
 from outsample.core.errors import InputError, unknown
+from outsample.engine.own_code import is_installed
 
 _SHELL_WORDS = {"|", "||", "&&", ">", ">>", "<", ";"}
 _ERROR_LINES = 15
-
-
-def _is_installed(file: str) -> bool:
-    return "-packages" in file or file.startswith((str(Path(os.__file__).parent), str(Path(__file__).parents[1])))
 
 
 class _FromSource(SourceFileLoader):
@@ -41,11 +38,11 @@ class _Neighbours:
         self.folders: list[str] = []
 
     def holds(self, file: str | None) -> bool:
-        return bool(file and not _is_installed(file) and any(map(Path(file).is_relative_to, self.folders)))
+        return bool(file and not is_installed(file) and any(map(Path(file).is_relative_to, self.folders)))
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path)
-        if path is None and not (spec and _is_installed(spec.origin or "")) and name != "outsample":
+        if path is None and not (spec and is_installed(spec.origin or "")) and name != "outsample":
             near = PathFinder.find_spec(name, self.folders)
             spec = near if near and (near.origin or not spec) else None
             if spec and not spec.origin:  # A folder with no __init__.py would otherwise be looked for on sys.path.
@@ -121,7 +118,7 @@ def users_errors(what: str, hint: str = "") -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit, pl.exceptions.PanicException) as error:
-        own = [f for f in traceback.extract_tb(error.__traceback__) if not _is_installed(f.filename) and f.line]
+        own = [f for f in traceback.extract_tb(error.__traceback__) if not is_installed(f.filename) and f.line]
         where = f" at {Path(own[-1].filename).name}, line {own[-1].lineno} ({own[-1].line})" if own else ""
         cause = "\n".join(f"{type(error).__name__}: {error}".splitlines()[:_ERROR_LINES])
         raise InputError(f"{what} failed{where}.{hint}\n{cause}") from error
