@@ -17,9 +17,9 @@ from outsample.readers.times import parse_times
 from outsample.reporting.volatility import window_charts
 from outsample.runs.load import load
 from outsample.runs.result import Result
-from outsample.studies.raw_windows import raw_tables
 from outsample.studies.volatility import volatility
-from outsample.studies.windows import measure, read_market
+from outsample.studies.windows.measure import measure, read_market
+from outsample.studies.windows.raw import raw_tables
 
 
 @dataclass(frozen=True, repr=False)

@@ -21,7 +21,7 @@ from outsample.runs.folder import storage_errors, write_atomically
 from outsample.runs.result import FORMAT
 from outsample.runs.study import READING_FLAGS, split_reading
 from outsample.runs.summary import as_json
-from outsample.studies.windows import measure, read_market
+from outsample.studies.windows.measure import measure, read_market
 
 
 @dataclass(frozen=True, repr=False)

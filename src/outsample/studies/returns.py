@@ -22,8 +22,8 @@ from outsample.readers.winton import GROUP
 from outsample.runs.plan import Context, Judged, Plan
 from outsample.runs.study import study
 from outsample.simulate.paths import winton_rows
-from outsample.studies.large_moves import large_moves
-from outsample.studies.path_data import PathData, Simulated, path_data
+from outsample.studies.paths.large_moves import large_moves
+from outsample.studies.paths.rows import PathData, Simulated, path_data
 
 PRESETS = ("weak-signal", "published")
 MOST_NETWORKS = 100

@@ -1,7 +1,7 @@
 """The volatility study: how much will the price move in the next window?"""
 
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -9,29 +9,27 @@ import polars as pl
 
 from outsample.analysis.drill_down import telling_rows
 from outsample.core.dataset import Dataset, Target
-from outsample.core.errors import InputError, require_count, unknown
+from outsample.core.errors import require_count, unknown
 from outsample.core.evaluation import Evaluation
 from outsample.core.metrics import get_metric
 from outsample.core.notes import Notice
-from outsample.core.words import count
 from outsample.engine.schemes import GroupedFolds
 from outsample.feature_sets.relative import model_inputs
 from outsample.readers.books import books_from_table
-from outsample.readers.periods import DAY
 from outsample.readers.tables import read_table
 from outsample.readers.tapes import Books
 from outsample.runs.plan import Context, Judged, Plan
 from outsample.runs.study import study
 from outsample.simulate.books import simulate_books
-from outsample.studies.raw_windows import raw_tables
-from outsample.studies.volatility_models import WARM_UP, Walk, grouped_candidates, walking_candidates
-from outsample.studies.windows import Windows, measure, read_market
+from outsample.studies.windows.labels import first_history, with_listed, with_next
+from outsample.studies.windows.measure import Windows, measure, read_market
+from outsample.studies.windows.models import WARM_UP, Walk, grouped_candidates, walking_candidates
+from outsample.studies.windows.raw import raw_tables
 
 # The power of volatility that each metric scores.
 _POWERS = {"rmspe": 1, "rmse": 1, "qlike": 2, "mse": 2}
 _TARGETS = {1: "next_volatility", 2: "next_variance"}
 _CONTEXT = ("rv", "spread", "trade_count", "volume_surge", "market_shock", "market_rv")
-_FEWEST_LABELS = 4
 
 
 @study
@@ -68,8 +66,8 @@ def volatility(
     frame = pl.concat([kept, inputs.frame, windows.facts.select("variance", *steps)], how="horizontal")
     panel = frame["entity"].n_unique() > 1
     if windows.ordered:
-        frame = _with_next(frame, windows, name, power, notices)
-        walk = Walk(_history(frame, windows, name, min_train, notices), panel)
+        frame = with_next(frame, windows, name, power, notices)
+        walk = Walk(first_history(frame, windows, name, min_train, notices), panel)
         if walk.warms_up:
             warm = pl.int_range(pl.len()).over("entity") >= WARM_UP - 1
             frame = frame.with_columns(pl.when(warm).then(inputs.har[-1]))
@@ -77,7 +75,7 @@ def volatility(
         candidates = walking_candidates(inputs, steps, judge.name, power, walk)
         method = f"Regressions are refitted every window and the rest as history grows, from window {walk.history:,}."
     else:
-        frame = _with_listed(frame, windows, name, power, context, notices)
+        frame = with_listed(frame, windows, name, power, context.live, notices)
         scheme, candidates = GroupedFolds(5, context.seed), grouped_candidates(inputs, judge.name, panel)
         method = (
             "The time ids are shuffled, so this is cross-validation in five folds of whole time ids, not a walk "
@@ -96,60 +94,6 @@ def volatility(
         metric=judge,
         explain=partial(_explain, replace(windows, frame=windows.frame["time", "entity"]), power),
     )
-
-
-def _with_next(frame: pl.DataFrame, windows: Windows, name: str, power: int, notices: list[Notice]) -> pl.DataFrame:
-    """Labels each window with the one that follows it, known when that one closes."""
-    followed = windows.facts["follows"].shift(-1).fill_null(False)
-    outcome = frame["variance"] if power == 2 else windows.frame["rv"]
-    if cut := int((~followed).sum()) - frame["entity"].n_unique():
-        text = f"No target for {count(cut, 'window')}: a session break, a gap or a window cut short comes next."
-        notices.append(Notice("session-breaks", text, cut))
-    return frame.with_columns(
-        pl.when(followed).then(outcome.shift(-1)).alias(name), known_at=pl.when(followed).then(pl.col("time").shift(-1))
-    )
-
-
-def _history(frame: pl.DataFrame, windows: Windows, name: str, asked: int | None, notices: list[Notice]) -> int:
-    """The number of windows before the first forecast."""
-    times = frame.filter(pl.col(name) > 0)["time"].n_unique()
-    if times < max(_FEWEST_LABELS, asked or 0):
-        needed = f"--min-train {asked} needs that many" if asked else f"the study needs {_FEWEST_LABELS}"
-        raise InputError(
-            f"{windows.source.name}: too little data. It has {count(times, 'window')} of {windows.size} followed by "
-            f"one in which the price moved, and {needed}. Give more data or a shorter --window."
-        )
-    length = windows.size.length
-    usual = 500 if length < DAY else 1000 if length == DAY else 150 if length <= timedelta(weeks=1) else 60
-    if asked or times >= 1.1 * usual:
-        return asked or usual
-    half = max(3, times // 2)
-    text = f"The data is too short to train on the usual {usual:,} windows, so forecasts start after {half:,}."
-    notices.append(Notice("short-history", text))
-    return half
-
-
-def _with_listed(
-    frame: pl.DataFrame, windows: Windows, name: str, power: int, context: Context, notices: list[Notice]
-) -> pl.DataFrame:
-    """Labels from `train.csv`, and a row for every window that `test.csv` asks about."""
-    listed = windows.raw.listed  # type: ignore[union-attr]
-    if listed is None or "target" not in listed:
-        if not context.live:
-            raise InputError(
-                f"{windows.source.name}: The time ids have no order, so the targets must come from train.csv. Give "
-                "the folder that holds it beside book_train.parquet or trade_train.parquet."
-            )
-        listed = frame["time", "entity"].clear() if listed is None else listed
-        listed = listed.with_columns(target=pl.lit(None, pl.Float64))
-    frame = frame.join(listed, on=["time", "entity"], how="full", coalesce=True)
-    empty, labelled = frame["variance"].is_null(), frame["target"].is_not_null()
-    if lost := int((empty & labelled).sum()):
-        notices.append(Notice("no-rows", f"Left out {count(lost, 'target')} with no quotes or trades.", lost))
-    if blind := int((empty & ~labelled).sum()):
-        text = f"No quotes or trades for {count(blind, 'window')} to forecast: each gets its stock's median target."
-        notices.append(Notice("no-rows", text, blind))
-    return frame.filter(~(empty & labelled)).with_columns((pl.col("target") ** power).alias(name))
 
 
 def _explain(windows: Windows, power: int, judged: Judged) -> Evaluation:

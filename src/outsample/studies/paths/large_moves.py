@@ -14,7 +14,7 @@ from outsample.models.baselines import Mean, Quantile
 from outsample.models.exceeds import Exceeds
 from outsample.models.xgb import XGBoost
 from outsample.runs.plan import Context
-from outsample.studies.path_data import PathData
+from outsample.studies.paths.rows import PathData
 
 _MOVES = {"a large move in the next hour": INTRADAY, "a large move in the next day": DAILY[:1]}
 

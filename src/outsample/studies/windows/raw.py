@@ -6,7 +6,7 @@ import polars as pl
 
 from outsample.readers.bars import Bars
 from outsample.readers.tapes import Books, Tape
-from outsample.studies.windows import Windows
+from outsample.studies.windows.measure import Windows
 
 _MOST_POINTS = 500
 

@@ -1,0 +1,1 @@
+"""The parts of the returns study: its rows, and its second question of large moves."""
