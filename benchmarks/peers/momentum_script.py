@@ -20,7 +20,8 @@ for lookback, horizon, train in product(SPANS, SPANS, TRAINS):
     design = pd.DataFrame({"const": 1.0, "x": x})
     fits = RollingOLS(y, design, window=train).fit(params_only=True).params
     for step in STEPS:
-        origin = np.arange(len(logs)) // step * step
+        row = np.arange(len(logs))
+        origin = np.maximum(row - (row - (lookback + horizon + train - 1)) % step, 0)
         honest, leaked = (
             ((y - (fits.shift(lag).to_numpy()[origin] * design).sum(axis=1, skipna=False)) ** 2)[48:-12]
             for lag in (horizon, 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from outsample.core.forecasts import PREFIX, Role
@@ -27,7 +28,7 @@ class Candidate:
     joint: bool = False
     scheme: Scheme | None = None
 
-    @property
+    @cached_property
     def members(self) -> list[str]:
         """The candidates whose forecasts this one needs."""
         return [name.removeprefix(PREFIX) for name in self.features or () if name.startswith(PREFIX)]

@@ -23,6 +23,9 @@ from outsample.engine.problem import FoldResult, Labels, fit_fold, forecast_with
 from outsample.engine.schemes import GroupedFolds, Scheme, Timeline
 from outsample.engine.stored import Store, final_model, stored_folds
 
+# Walks over fewer cells than this are short NumPy calls, which threads would only slow down.
+_SMALL_WALK = 20_000
+
 
 @dataclass
 class Outcome:
@@ -103,9 +106,12 @@ class _Loop:
                 self._record(job, walked)
 
         # Folds are built inside the task, since a large grid's would not fit in memory all at once.
-        first, schemes = jobs[0], [job.scheme for job in jobs]
-        timeline = self.pool.share(self.inputs.timeline(first))
-        self._queue(receive, _walk, first.candidate.estimator, self.seed, *self._arrays(first), timeline, schemes)
+        first, schemes, inputs = jobs[0], [job.scheme for job in jobs], self.inputs
+        arrays = inputs.matrix(first), inputs.labels(first), inputs.timeline(first)
+        if arrays[0].size + len(arrays[0]) < _SMALL_WALK:
+            receive(_walk(first.candidate.estimator, self.seed, *arrays, schemes))
+        else:
+            self._queue(receive, _walk, first.candidate.estimator, self.seed, *map(self.pool.share, arrays), schemes)
         for job in jobs:
             if self.store is not None and isinstance(job.scheme, GroupedFolds):
                 folds = self.inputs.folds(job)

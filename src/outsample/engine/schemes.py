@@ -60,15 +60,16 @@ class Timeline:
         first = first if growth else first % step  # Earlier origins have too few labels, and are dropped later.
         if (first, step, growth) not in self._refits:
             rows, entity, begin = self._usable_by_entity
-            origins = np.append(0, refit_steps(first, self.length, step, growth))
-            latest = origins[np.searchsorted(origins, np.arange(self.length), side="right") - 1]
-            pairs = entity + latest[self.step[rows]]
+            origins, latest = refit_steps(first, self.length, step, growth), np.zeros(self.length, dtype=np.int64)
+            latest[origins] = origins
+            pairs = entity + np.maximum.accumulate(latest)[self.step[rows]]
             opens = np.ones(len(pairs), dtype=bool)
             opens[1:] = pairs[1:] != pairs[:-1]
             fold_of = np.full(len(self.step), -1)
-            fold_of[rows] = np.cumsum(opens) - 1
-            stop = np.searchsorted(self.by_entity[1], pairs[opens], side="right")
-            self._refits[first, step, growth] = begin[opens], stop, fold_of
+            openers = opens.nonzero()[0]
+            fold_of[rows] = opens.cumsum() - 1
+            stop = self.by_entity[1].searchsorted(pairs[openers], side="right")
+            self._refits[first, step, growth] = begin[openers], stop, fold_of
         return self._refits[first, step, growth]
 
     @cached_property
@@ -93,6 +94,8 @@ def refit_steps(first: int, length: int, step: int, growth: float) -> Ints:
 
 def _keeping(keep: Mask, order: Ints, start: Ints, stop: Ints, fold_of: Ints) -> Folds:
     kept = keep.nonzero()[0]
+    if kept.size and (dropped := kept[0]) + kept.size == len(keep):  # Usually just the first few go.
+        return Folds(order, start[dropped:], stop[dropped:], np.maximum(fold_of - dropped, -1))
     renumbered = np.full(len(keep) + 1, -1)
     renumbered[kept] = np.arange(len(kept))
     return Folds(order, start[kept], stop[kept], renumbered[fold_of])

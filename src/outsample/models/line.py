@@ -65,24 +65,27 @@ class Line(Estimator):
         lengths = [folds.stop - folds.start for folds in walks]
         sizes = np.flatnonzero(np.bincount(np.concatenate(lengths)))
         if weight is None and 0 < len(sizes) <= 64 and all(folds.order is order for folds in walks):
-            lines = _rolling(x[order], y[order], sizes).reshape(3, -1)
+            lines = np.ascontiguousarray(_rolling(x[order], y[order], sizes).reshape(3, -1).T)
             offset = np.zeros(sizes[-1] + 1, dtype=np.int64)
             offset[sizes] = np.arange(len(sizes)) * len(order) - 1
-            fits = [lines.take(offset[size] + f.stop, axis=1) for f, size in zip(walks, lengths, strict=True)]
-        else:
-            fits = [self._fit_each(x, y, weight, folds) for folds in walks]
-        return [Walked(_forecast(x, fit, folds), {}) for fit, folds in zip(fits, walks, strict=True)]
-
-    @staticmethod
-    def _fit_each(x: Floats, y: Floats, weight: Floats | None, folds: Folds) -> Floats:
-        trains = (folds.train(fold) for fold in range(len(folds)))
-        lines = [_fit(x[rows], y[rows], None if weight is None else weight[rows]) for rows in trains]
-        return np.array(lines).reshape(-1, 3).T
+            pairs = zip(walks, lengths, strict=True)
+            return [Walked(_forecast(x, lines, offset[size] + folds.stop, folds), {}) for folds, size in pairs]
+        return [Walked(_fold_by_fold(x, y, weight, folds), {}) for folds in walks]
 
 
-def _forecast(x: Floats, lines: Floats, folds: Folds) -> Floats:
-    slope, mean_x, mean_y = np.concatenate([lines, np.full((3, 1), np.nan)], axis=1).take(folds.fold_of, axis=1)
-    return mean_y + slope * (x - mean_x)
+def _fold_by_fold(x: Floats, y: Floats, weight: Floats | None, folds: Folds) -> Floats:
+    trains = (folds.train(fold) for fold in range(len(folds)))
+    lines = [_fit(x[rows], y[rows], None if weight is None else weight[rows]) for rows in trains]
+    return _forecast(x, np.array(lines), np.arange(len(lines)), folds)
+
+
+def _forecast(x: Floats, lines: Floats, line_of_fold: Ints, folds: Folds) -> Floats:
+    if not len(folds):
+        return np.full(len(x), np.nan)
+    slope, mean_x, mean_y = lines.take(line_of_fold[folds.fold_of], axis=0).T
+    forecast = mean_y + slope * (x - mean_x)
+    forecast[folds.fold_of < 0] = np.nan
+    return forecast
 
 
 def _feature(X: Floats) -> Floats:
