@@ -23,12 +23,11 @@ def batch_starts(differences: Floats, horizon: int, ordered: bool = True) -> Int
     """Cut the times (rows) into batches that are close to independent.
 
     A batch spans at least four horizons, and doubles while neighbouring batches stay correlated. Unordered
-    ids are independent already, and are batched only to save work.
+    ids are independent already, so their batches stay short.
     """
     times = len(differences)
-    length = 1
-    if ordered:
-        length = max(4 * horizon if horizon > 1 else 1, int(times ** (1 / 3) / 2))
+    # Pairs at the least: single losses are too far from normal for a short sample.
+    length = max(4 * horizon if horizon > 1 else 2, int(times ** (1 / 3) / 2)) if ordered else 2
     count = max(1, min(times // length, _MAX_BATCHES))
     while True:
         starts = np.arange(count) * times // count
