@@ -19,7 +19,7 @@ def simulated(times, seed=0):
 
 def sessions(first, last):
     times = pd.date_range(first, last, freq="30min")
-    return times[(times.dayofweek < 5) & (times.hour >= 10) & (times.hour < 16)]
+    return times[(times.day_of_week < 5) & (times.hour >= 10) & (times.hour < 16)]
 
 
 @pytest.mark.parametrize(
