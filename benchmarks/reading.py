@@ -25,7 +25,8 @@ def write_bars(path, rows, symbols, daily=False, by_date=False):
     close = pl.Series(100 * np.exp(generator.normal(0, 2e-4, rows).cumsum())).round(4)
     number, step = (row % symbols, row // symbols) if by_date else (row // each, row % each)
     symbol = {"symbol": pl.format("S{}", 1000 + number)} if symbols > 1 else {}
-    days, minutes = pl.date(1930, 1, 1) + pl.duration(days=step), datetime(1930, 1, 1) + pl.duration(minutes=step)
+    days = pl.date(1930, 1, 6) + pl.duration(days=step // 5 * 7 + step % 5)
+    minutes = datetime(1930, 1, 1) + pl.duration(minutes=step)
     pl.select(
         time=days if daily else minutes,
         **symbol,

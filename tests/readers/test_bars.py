@@ -35,6 +35,27 @@ def test_order_in_the_file_does_not_matter():
         assert read_bars(other).frame.equals(expected)
 
 
+def test_a_ragged_panel_in_order_of_date_equals_its_plain_sort(save):
+    generator = np.random.default_rng(0)
+    frame = daily([0.0] * 8).join(pl.DataFrame({"ticker": [f"S{n}" for n in range(300)]}), how="cross")
+    frame = frame.with_columns(close=generator.uniform(99, 101, 2400), adj_close=generator.uniform(49, 51, 2400))
+    frame = frame.filter(generator.random(2400) < 0.9).sort("date", maintain_order=True)
+    for rows in (frame, frame.reverse()):
+        found = read_bars(save(rows.write_csv())).frame.select("time", "close", "entity", "price")
+        assert found.rows() == frame.sort("ticker", "date").rows()
+
+
+def test_a_missing_day_is_a_gap_only_in_a_market_that_never_closes():
+    days = pl.date_range(date(2024, 1, 1), date(2024, 3, 1), eager=True)
+    coin = pl.DataFrame({"date": days, "ticker": "COIN"}).filter(pl.col("date") != date(2024, 1, 10))
+    share = coin.filter(pl.col("date").dt.weekday() < 6).with_columns(ticker=pl.lit("SHARE"))
+    bars = read_bars(pl.concat([coin, share]).with_columns(close=pl.int_range(pl.len()) + 500))
+    assert [notice.text for notice in bars.notices] == [
+        "The price is 'close'.",
+        "The bars have 1 gap, left unfilled: COIN from 2024-01-09 to 2024-01-11.",
+    ]
+
+
 def test_columns_are_read_by_name_and_the_price_used_is_stated():
     frame = daily([10.0, 11.0], **{"Adj Close": [9.0, 10.0]}).select("Adj Close", "date", "close")
     bars = read_bars(frame)

@@ -10,8 +10,9 @@ import pytest
 
 from outsample import InputError
 from outsample.core.reading import Reading
+from outsample.readers.periods import parse_period
 from outsample.readers.tables import read_table
-from outsample.readers.times import parse_period, parse_times
+from outsample.readers.times import parse_times
 
 DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%y", "%m/%d/%y"]
 DATES += ["%d %b %Y", "%b %d, %Y", "%d-%b-%y", "%A, %B %d, %Y", "%Y%m%d"]
@@ -79,6 +80,8 @@ def test_a_file_that_mixes_the_orders_is_refused():
         ("2024Q2", date(2024, 4, 1)),
         ("2024-03", date(2024, 3, 1)),
         ("Mar 2024", date(2024, 3, 1)),
+        ("2024年3月", date(2024, 3, 1)),
+        ("2024년 11월", date(2024, 11, 1)),
         (20240315, date(2024, 3, 15)),
         (202403, date(2024, 3, 1)),
         (45366, date(2024, 3, 15)),

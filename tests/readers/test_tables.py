@@ -1,7 +1,5 @@
-import bz2
 import gzip
 import io
-import lzma
 import pickle
 import subprocess
 import sys
@@ -57,8 +55,6 @@ SAME = {
     "trailing separator": HEADER + "\n" + BODY.replace("\n", ",\n"),
     "repeated header": CLEAN.replace("2024-01-04", HEADER + "\n2024-01-04"),
     "gzip": gzip.compress(CLEAN.encode()),
-    "bzip2": bz2.compress(CLEAN.encode(), 1),
-    "xz": lzma.compress(CLEAN.encode()),
     "zip": zipped({"a.csv": CLEAN, "a.txt": "Status report", "__MACOSX/._a.csv": "\0"}),
     "parquet": written(FRAME.write_parquet),
     "feather": written(FRAME.write_ipc),
@@ -111,6 +107,16 @@ def test_names_that_are_numbers_are_still_a_header(save):
     assert read_table(save(",0,1\n0,1.5,2\n1,3.5,4\n")).frame.columns == ["column_1", "0", "1"]
 
 
+def test_names_that_polars_takes_for_patterns_are_ordinary_columns(save):
+    frame = pl.DataFrame({"x": [1.5, 2.5], "*": [3.5, float("nan")], "^x$": ["a", "b"]})
+    by_hand = pd.DataFrame(frame.to_dict(as_series=False))
+    for source in (frame, frame.lazy(), by_hand, save(by_hand.to_csv(index=False)), save(by_hand.to_parquet(), "a.pq")):
+        table = read_table(source)
+        assert table.frame.rows() == [(1.5, 3.5, "a"), (2.5, None, "b")]
+        assert table.numbers("*").to_list() == [3.5, None]
+        assert [table.column(name) for name in ("x", "^x$")] == ["x", "(^x$)"]
+
+
 def test_codes_and_tenors_stay_text_and_plain_ids_become_integers(save):
     frame = read_table(save("stock_id,code2,tenor,row,flag\n1,007,3M,0-4,True\n20,120,1M,0-32,false\n")).frame
     assert frame.rows() == [(1, "007", "3M", "0-4", True), (20, "120", "1M", "0-32", False)]
@@ -142,7 +148,8 @@ def test_a_cell_that_is_no_number_is_named(save):
         (HEADER, "no data rows"),
         ("<!DOCTYPE html><html>Sign in</html>", "not a table"),
         ('{"Note": "Too many calls"}', "not a table"),
-        (bytes(range(256)), "zero bytes"),
+        (bytes(range(256)), "not text"),
+        (CLEAN + "\0\0", "zero bytes"),
         ("date,close\n2024-01-02,1,234.5\n2024-01-03,1,235.5\n", "Line 2 has 3 fields"),
         ("a,b\n" + "1,2\n" * 20_000 + "1,2,3\n", "Line 20,002"),
         ('a,b\n1,"2\n3,4\n', "quotes"),

@@ -65,6 +65,9 @@ LAYOUTS = {
     "alpha vantage crypto": ("timestamp,open (USD),high (USD),low (USD),close (USD),volume", f"2024-03-#,{BAR}"),
     "quantmod": ('"","X.Open","X.High","X.Low","X.Close","X.Volume"', f'"2024-03-#",{BAR}'),
     "nse index": ("Date ,Open ,High ,Low ,Close ,Shares Traded ", f"#-MAR-2024,{BAR}"),
+    "nse bhavcopy": ("TradDt,TckrSymb,SctySrs,OpnPric,HghPric,LwPric,ClsPric,TtlTradgVol", f"2024-03-#,X,EQ,{BAR}"),
+    "coinmarketcap sheet": ("timeOpen,priceOpen,priceHigh,priceLow,priceClose,volume", f"2024-03-#,{BAR}"),
+    "nasdaq with a live quote": (f"date,open,high,low,close,volume\n16:00,{BAR}", f"2024/03/#,{BAR}"),
     "metastock": ("", f"ABC,202403#,{BAR}"),
     "metatrader daily": ("<DATE>,<OPEN>,<HIGH>,<LOW>,<CLOSE>,<TICKVOL>,<VOL>", f"2024.03.#,{BAR},0"),
     "dukascopy daily": ("Local time,Open,High,Low,Close,Volume", f"#.03.2024 00:00:00.000 GMT+0900,{BAR}"),
@@ -93,6 +96,8 @@ INTRADAY = {
         f"X,5,20240315,123000,{BAR}\nX,5,20240315,123500,{BAR}",
         NOON,
     ),
+    "kraken api": ("1710505800,1230,1240.25,1220.75,1234.5,9,1500000,9\n1710505860,9,9,9,9,9,9,9", UTC_NOON),
+    "histdata metastock": (f"EURUSD,202403151230,{BAR}\nEURUSD,202403151231,{BAR}", NOON),
     "metatrader chart": (f"2024.03.15 12:30,{BAR},0\n2024.03.15 12:31,{BAR},0", NOON),
     "twelve hours": (f"Date,Time,Open,High,Low,Close,Vol\n3/15/2024,12:30 PM,{BAR}\n3/15/2024,1:30 PM,{BAR}", NOON),
 }

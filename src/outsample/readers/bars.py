@@ -1,5 +1,6 @@
 """Price bars in one shape, from any vendor's file."""
 
+import math
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
@@ -9,15 +10,18 @@ import polars as pl
 from outsample.core.errors import InputError
 from outsample.core.notes import Notice
 from outsample.core.reading import Reading, Source
+from outsample.core.words import count
 from outsample.readers import panels, quality
 from outsample.readers.files import stem
-from outsample.readers.layouts import columns_for, key, vendor
+from outsample.readers.keys import entity_column, time_column
+from outsample.readers.layouts import columns_for, key, role_of, vendor
 from outsample.readers.periods import DAY, Period
 from outsample.readers.tables import FILE_COLUMN, Table, about, read_table
 from outsample.readers.times import is_naive, parse_times
 
 Day = str | date | None
 _EVENT = r"(?i)divid|split|capital gain|distribution"
+_SHARE_SERIES = ("EQ", "BE", "BZ", "SM", "ST", "SZ")
 _ORDER = ("time", "entity", "open", "high", "low", "close", "price", "volume")
 
 
@@ -43,8 +47,8 @@ class Bars:
         if bad.height:
             entity, time, price = bad.select("entity", "time", "price").row(0)
             raise InputError(
-                f"{self.source.name}: {bad.height:,} price(s) are zero or negative, so they have no log return; "
-                f"the first is {price:g} for {entity} at {time}. Correct or remove those rows."
+                f"{self.source.name}: The price is zero or negative in {count(bad.height, 'bar')}, where it has no "
+                f"log return; the first is {price:g} for {entity} at {time}. Correct or remove those rows."
             )
 
 
@@ -86,19 +90,14 @@ def bars_from_table(table: Table, reading: Reading = Reading(), *, start: Day = 
 def _span(frame: pl.DataFrame) -> tuple[date, date]:
     """The first and last stamp; for daily bars at a midnight of no known zone, just the dates."""
     stamps = frame.get_column("stamp", default=frame["time"])
-    ends = stamps.gather([stamps.arg_min(), stamps.arg_max()])  # type: ignore[list-item]
+    ends = stamps.to_frame().select(pl.concat([pl.first().min(), pl.first().max()])).to_series()
     if frame["time"].dtype == pl.Date and is_naive(ends) and (ends == ends.dt.truncate("1d")).all():
         ends = ends.dt.date()
     return ends[0], ends[1]
 
 
 def _time_column(table: Table) -> str:
-    time = table.find("time")
-    if time is None:
-        first = table.frame[:, 0]
-        if first.name != "column_1" or (first.dtype.is_numeric() and (first.abs() < 10_000).any()):
-            raise panels.not_found(table, "No column holds times", "--time")
-        return first.name
+    time = time_column(table, "Name one with --time")
     if table.reading.time is None and key(time).startswith("unix"):
         # A spreadsheet rounds epoch times to 1.61E+12, and then the dates beside them are the better record.
         others = [name for name in columns_for("time", table.frame.columns) if table.frame[name].dtype.is_temporal()]
@@ -107,40 +106,30 @@ def _time_column(table: Table) -> str:
     return time
 
 
+def _without(table: Table, rows: pl.Series, kind: str, why: str) -> Table:
+    if lost := int(rows.sum()):
+        table.notices.append(Notice(kind, f"Left out {count(lost, 'row')} {why}.", lost))
+    return replace(table, frame=table.frame.filter(~rows.fill_null(False)))
+
+
 def _without_events(table: Table) -> Table:
     """Yahoo's web table lists dividends and splits as rows among the bars."""
     name = table.find("open")
     if name is None or table.frame[name].dtype != pl.String:
         return table
-    events = table.frame[name].str.contains(_EVENT).fill_null(False)
-    if count := int(events.sum()):
-        table.notices.append(Notice("events", f"Left out {count:,} row(s) that announce a dividend or split.", count))
-    return replace(table, frame=table.frame.filter(~events))
+    return _without(table, table.frame[name].str.contains(_EVENT), "events", "announcing a dividend or split")
 
 
 def _regular_trading(table: Table) -> Table:
     """NSE lists block deals and bonds beside the share, as other series on the same date."""
-    name = next((name for name in table.frame.columns if key(name) == "series"), None)
+    name = table.named("series", "sctysrs")
     if not name or table.reading.entity or table.frame[name].dtype != pl.String or "EQ" not in table.frame[name]:
         return table
-    share = table.frame[name].is_in(["EQ", "BE", "BZ"]).fill_null(True)
-    if count := int((~share).sum()):
-        table.notices.append(
-            Notice("series", f"Left out {count:,} row(s) of series other than the share's own.", count)
-        )
-    return replace(table, frame=table.frame.filter(share))
+    return _without(table, ~table.frame[name].is_in(_SHARE_SERIES), "series", "of series other than the share's own")
 
 
 def _map_columns(table: Table, time: str) -> dict[str, str]:
-    names = table.frame.columns
-    entity = table.find("entity")
-    if entity and not table.reading.entity:
-        column = table.frame[entity]
-        # CoinMarketCap's "name" is one number for every coin, and a file may lack the column that others have.
-        if column.dtype.is_float() or (key(entity) == "name" and column.dtype.is_numeric()) or not column.count():
-            entity = None
-    if entity is None and FILE_COLUMN in names:
-        entity = FILE_COLUMN
+    entity = entity_column(table)
     price = table.find("price")
     if price and not table.reading.price and not table.frame[price].count():
         price = table.find("close")
@@ -154,7 +143,7 @@ def _map_columns(table: Table, time: str) -> dict[str, str]:
 def _select(table: Table, mapping: dict[str, str]) -> pl.DataFrame:
     columns = {role: table.numbers(mapping[role]) for role in _ORDER[2:] if role in mapping}
     for role, values in columns.items():
-        if values.is_infinite().any():
+        if not math.isfinite(values.sum()) and values.is_infinite().any():
             row = values.is_infinite().arg_true()[0]
             raise InputError(
                 f"Column {mapping[role]!r} is infinite in data row {row + 1:,}. Correct it, or empty the cell."
@@ -170,19 +159,18 @@ def _select(table: Table, mapping: dict[str, str]) -> pl.DataFrame:
 
 def _complete_rows(frame: pl.DataFrame, mapping: dict[str, str], notices: list[Notice]) -> pl.DataFrame:
     """Leave out, and count, the rows that are no bar."""
-    if frame["price"].null_count() > frame["close"].null_count() and mapping["price"] in columns_for(
-        "adjusted", [mapping["price"]]
-    ):
+    if frame["price"].null_count() > frame["close"].null_count() and role_of(mapping["price"]) == "adjusted":
         # Adjusted and plain closes are never mixed within a symbol: the seam would be a false return.
         unadjusted = pl.col("price").count().over("entity") == 0
-        if count := frame.select((unadjusted & pl.col("close").is_not_null()).sum()).item():
-            notices.append(Notice("price", f"{count:,} bar(s) of symbols with no adjusted close use the close.", count))
+        if plain := frame.select((unadjusted & pl.col("close").is_not_null()).sum()).item():
+            text = f"The price is the close in {count(plain, 'bar')} of symbols with no adjusted close."
+            notices.append(Notice("price", text, plain))
             frame = frame.with_columns(price=pl.when(unadjusted).then("close").otherwise("price"))
     for role in ("close", "price", "time", "entity"):
-        if count := frame[role].null_count():
-            if count == frame.height:
+        if lost := frame[role].null_count():
+            if lost == frame.height:
                 raise InputError(f"Column {mapping[role]!r} is empty in every row. Name another, or export it again.")
-            notices.append(Notice("placeholders", f"Left out {count:,} row(s) with no {mapping[role]}.", count))
+            notices.append(Notice("placeholders", f"Left out {count(lost, 'row')} with no {mapping[role]}.", lost))
             frame = frame.drop_nulls(role)
     return frame
 
@@ -195,7 +183,9 @@ def _local_dates(stamps: pl.Series, notices: list[Notice]) -> pl.Series:
         later = stamps.dt.offset_by("12h").dt.date()
         if (later.dt.weekday() > 5).sum() < 0.1 * sundays:
             moved = int((later != dates).sum())
-            text = f"{moved:,} daily bar(s) start in the evening, Sunday to Thursday, and take the next day's date."
+            text = (
+                f"Gave the next day's date to {count(moved, 'daily bar')} starting in the evening, Sunday to Thursday."
+            )
             notices.append(Notice("dates", text, moved))
             return later
     return dates
@@ -237,6 +227,6 @@ def _price_notice(mapping: dict[str, str], layout: str) -> Notice:
     price = mapping["price"]
     if layout == panels.WIDE:
         return Notice("price", "Each column is read as one symbol's price. To use just one, name it with --price.")
-    if columns_for("adjusted", [price]):
+    if role_of(price) == "adjusted":
         return Notice("price", f"The price is {price!r}, which allows for splits and dividends.")
-    return Notice("price", f"The price is {price!r}, as the file gives it.")
+    return Notice("price", f"The price is {price!r}.")

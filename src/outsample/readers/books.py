@@ -14,13 +14,14 @@ from outsample.core.errors import InputError, listing
 from outsample.core.notes import Notice
 from outsample.core.reading import Reading, Source
 from outsample.readers.bars import Day, between
-from outsample.readers.files import find_files, stem
-from outsample.readers.layouts import key
+from outsample.readers.files import by_name, find_files, stem
+from outsample.readers.keys import time_column
 from outsample.readers.lobster import is_lobster, read_lobster
 from outsample.readers.periods import DAY, Period, parse_period
 from outsample.readers.sessions import milliseconds
-from outsample.readers.tables import FILE_COLUMN, Table, about, read_table
+from outsample.readers.tables import FILE_COLUMN, Table, about, read_files, read_table
 from outsample.readers.tapes import Books, fault_notices, has_trades, make_tape, quotes_of, trades_of
+from outsample.readers.yahoo import is_download
 
 _BOOK_WORD = re.compile(r"(?i)(order_?)?book\d*|quotes")
 _DATE_IN_NAME = re.compile(r"[-_ ]?(19|20)\d\d-?[01]\d-?[0-3]\d")
@@ -30,7 +31,7 @@ _SEQUENCES = ("sequence", "updateid", "seq")
 
 def read_market_table(source: Any, reading: Reading = Reading()) -> tuple[Table, list[Path]]:
     """Any table, with LOBSTER's pairs joined; and the files of trades that lie beside books, named alike."""
-    if not isinstance(source, str | os.PathLike) or str(source).lower().startswith("yahoo:"):
+    if not isinstance(source, str | os.PathLike) or is_download(source):
         return read_table(source, reading), []
     with about(Path(source).name):
         paths = list(find_files(source).values())
@@ -41,17 +42,13 @@ def read_market_table(source: Any, reading: Reading = Reading()) -> tuple[Table,
     books = [path for path in paths if path not in trades]
     if len(books) == len(paths):
         return read_table(source, reading), trades
-    return _read_each(books, Path(source).name, reading), trades
+    return _read_paths(books, Path(source).name, reading), trades
 
 
-def _read_each(paths: list[Path], name: str, reading: Reading) -> Table:
-    tables = [read_table(path, reading) for path in paths]
-    if any(table.frame.columns != tables[0].frame.columns for table in tables):
-        raise InputError(f"{name}: Its files have different columns. Name one, or choose with a pattern.")
-    frames = [table.frame.with_columns(pl.lit(stem(table.source.name)).alias(FILE_COLUMN)) for table in tables]
-    source = Source(name, "".join(table.source.digest for table in tables))
-    notices = [notice for table in tables for notice in table.notices]
-    return replace(tables[0], frame=pl.concat(frames, how="vertical_relaxed"), source=source, notices=notices)
+def _read_paths(paths: list[Path], name: str, reading: Reading) -> Table:
+    name = name if len(paths) > 1 else paths[0].name
+    with about(name):
+        return read_files(by_name(paths), name, reading)
 
 
 def books_from_table(
@@ -73,7 +70,8 @@ def books_from_table(
         book, traded = (rows, _own_trades(table)) if quoted else (None, rows)
     if quoted and trades is not None:
         reading = replace(table.reading, time=None, sheet=None)
-        other = _read_each(trades, trades[0].name, reading) if isinstance(trades, list) else read_table(trades, reading)
+        listed = isinstance(trades, list)
+        other = _read_paths(trades, trades[0].name, reading) if listed else read_table(trades, reading)
         with about(other.source.name):
             traded = _matched(_stamped(other, trades_of(other)), rows)
         notices += [*other.notices, Notice("trades", f"The trades come from {other.source.name}.")]
@@ -86,22 +84,16 @@ def books_from_table(
     return Books(loaders, size, Source(table.source.name, digest), notices, rows["time"].dtype)
 
 
-def _named(table: Table, keys: tuple[str, ...]) -> str | None:
-    return next((name for wanted in keys for name in table.frame.columns if key(name) == wanted), None)
-
-
 def _stamped(table: Table, values: pl.DataFrame) -> pl.DataFrame:
     """The values with each row's `time` and `entity`, in the exchange's own order if the file numbers its rows."""
-    time = table.find("time") or _named(table, _STAMPS)
-    if time is None:
-        raise InputError(f"No column holds times. Name one with --time: {listing(table.frame.columns)}.")
+    time = table.find("time") or table.named(*_STAMPS) or time_column(table, "Name one with --time")
     times = table.times(time)
     if times.dtype == pl.Date:
         raise InputError(
             f"Column {time!r} holds dates with no time of day. Name the timestamps with --time; or, if these are "
             "daily bars and not quotes or trades, name their --price."
         )
-    entity = table.find("entity") or _named(table, ("instrumentid",))
+    entity = table.find("entity") or table.named("instrumentid")
     if entity and table.frame[entity].count():
         symbols = pl.lit(table.frame[entity].cast(pl.String))
     elif FILE_COLUMN in table.frame.columns:
@@ -110,7 +102,7 @@ def _stamped(table: Table, values: pl.DataFrame) -> pl.DataFrame:
     else:
         symbols = pl.lit(_symbol(stem(table.source.name).removeprefix("the ")))
     rows = values.with_columns(time=times, entity=symbols)
-    sequence = _named(table, _SEQUENCES)
+    sequence = table.named(*_SEQUENCES)
     if sequence is None or not (numbers := table.frame[sequence]).dtype.is_numeric() or numbers.is_sorted():
         return rows
     rows = rows.with_columns(sequence=numbers)
@@ -125,7 +117,7 @@ def _symbol(file: str) -> str:
 
 def _own_trades(table: Table) -> pl.DataFrame | None:
     """Trades among the quotes: rows with a `trade_price`, or with Databento's action T."""
-    action, price = _named(table, ("action",)), _named(table, ("tradeprice",))
+    action, price = table.named("action"), table.named("tradeprice")
     if not has_trades(table) or not (action or price):
         return None
     traded = table.frame[price].is_not_null() if price else table.frame[str(action)].cast(pl.String).is_in(["T", "t"])

@@ -38,8 +38,9 @@ _DATE = (
     rf"(?:(?P<a>[12][0-9]{{3}}|[0-9]{{1,2}}|{_WORD}){_GAP}(?P<b>[0-9]{{1,2}}|{_WORD})\.?{_GAP}"
     r"(?P<c>[12][0-9]{3}|[0-9]{1,2})[日일.]?"
     r"|(?P<packed>(?:1[89]|20)[0-9]{6})"
-    r"|(?P<year>(?:1[6-9]|20)[0-9]{2})(?:[-/m年](?P<month>[0-9]{2})月?|[- ]?q(?P<quarter>[1-4]))"
-    rf"|(?P<name>{_WORD})[-. ]+(?P<of>(?:1[6-9]|20)?[0-9]{{2}}))"
+    r"|(?P<year>(?:1[6-9]|20)[0-9]{2})"
+    r"(?:(?:[-/m]|[年년] ?)(?P<month>[0-9]{2}|[0-9][月월])[月월]?|[- ]?q(?P<quarter>[1-4]))"
+    rf"|(?P<name>{_WORD})[-. ']+(?P<of>(?:1[6-9]|20)?[0-9]{{2}}))"
 )
 _CLOCK = (
     r"(?P<hour>[0-9]{1,2})(?::?(?P<minute>[0-9]{2})(?::?(?P<second>[0-9]{2})(?:[.,:]?(?P<part>[0-9]{1,9}))?)?)?"
@@ -101,7 +102,11 @@ def _year_first(text: pl.Series) -> pl.Series | None:
         parts["wall"] = cell.str.to_datetime(
             form, time_unit="ns" if len(part or "") > 7 else "us", strict=False, cache=False
         )
-    stamps = text.to_frame("text").lazy().select(**parts).collect()
+    if text.head(1000).rle().len() < 100:  # A panel in order of time repeats each stamp for every symbol.
+        runs = text.rle().struct.unnest().select(text="value", rows="len")
+        stamps = runs.select(value.repeat_by("rows").explode().alias(name) for name, value in parts.items())
+    else:
+        stamps = text.to_frame("text").lazy().select(**parts).collect()
     wall = stamps["wall"].alias(text.name)
     if wall.null_count() > text.null_count() or wall.min().year < 1000:  # type: ignore[union-attr]
         return None
@@ -134,7 +139,7 @@ def _split(text: pl.Series) -> pl.DataFrame:
     packed, quarter = col("packed"), (col("quarter").cast(pl.Int32) * 3 - 2).cast(pl.String)
     cells = cells.with_columns(
         a=pl.coalesce("a", packed.str.slice(0, 4), "year", "of"),
-        b=pl.coalesce("b", packed.str.slice(4, 2), "month", quarter, "name"),
+        b=pl.coalesce("b", packed.str.slice(4, 2), col("month").str.strip_chars("月월"), quarter, "name"),
         c=pl.coalesce("c", packed.str.slice(6, 2), pl.lit("1")),
     )
     _refuse(cells.filter(col("a").is_null()), text.name, "is not a date. Correct it, or name another --time")

@@ -13,6 +13,7 @@ from charset_normalizer import from_bytes
 from outsample.core.errors import InputError
 from outsample.core.notes import Notice
 from outsample.core.reading import Reading
+from outsample.core.words import count
 from outsample.readers.files import File, require_width
 from outsample.readers.headers import Row, find_header, is_footer
 from outsample.readers.layouts import role_of
@@ -97,11 +98,16 @@ def _tidy(file: File, separator: str) -> File:
     return File(file.name, data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
 
 
+def literal(name: str) -> str:
+    """Polars takes `*` and `^x$` for patterns that select other columns, so such names are put in brackets."""
+    return f"({name})" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
+
+
 def unique_names(names: list[str]) -> list[str]:
-    """Trimmed names, with `column_3` for a blank one and `MA_2` for a second `MA`."""
+    """Trimmed, literal names, with `column_3` for a blank one and `MA_2` for a second `MA`."""
     taken: dict[str, None] = {}
     for position, written in enumerate(names, 1):
-        name = base = written.strip() or f"column_{position}"
+        name = base = literal(written.strip()) or f"column_{position}"
         if name in taken and role_of(name) in ("time", "close", "adjusted"):
             raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
         copy = 1
@@ -114,7 +120,9 @@ def unique_names(names: list[str]) -> list[str]:
 
 def _encoding(file: File) -> str:
     match = from_bytes(_head(file), cp_isolation=_ENCODINGS, threshold=1.0).best()
-    return match.encoding if match else "utf-8"
+    if match is None:
+        raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Give its --encoding, or save it as CSV.")
+    return match.encoding
 
 
 def _as_utf8(file: File, encoding: str) -> File:
@@ -154,7 +162,7 @@ def _separator(head: str, flag: str | None) -> str:
     try:
         return sniffer.sniff("\n".join(line[:2000] for line in middle), _SEPARATORS).delimiter
     except csv.Error:
-        return ","
+        return ","  # One column needs no separator.
 
 
 def _plain_types(names: Row, sample: list[Row], reading: Reading) -> list[type[pl.DataType]]:
@@ -211,7 +219,7 @@ def _left_out(where: str, rows: list[Row]) -> list[Notice]:
     if not rows:
         return []
     example = " ".join(filter(None, rows[0]))[:60]
-    return [Notice("skipped-lines", f"Left out {len(rows)} line(s) {where}, starting {example!r}.", len(rows))]
+    return [Notice("skipped-lines", f"Left out {count(len(rows), 'line')} {where}: {example!r}.", len(rows))]
 
 
 def _data_rows(frame: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
@@ -222,7 +230,7 @@ def _data_rows(frame: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
         repeats = frame.select(
             pl.all_horizontal(pl.nth(i).eq_missing(frame.columns[i]) for i in {0, frame.width - 1})
         ).to_series()
-        notices += _left_out("that repeat the header", [frame.columns] * int(repeats.sum()))
+        notices += _left_out("repeating the header", [frame.columns] * int(repeats.sum()))
         frame = frame.filter(~repeats)
     if frame.height < 2:
         return frame

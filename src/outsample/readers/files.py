@@ -1,14 +1,15 @@
 """From a path, folder or pattern to the bytes of each table in it."""
 
 import glob
+import gzip
 import io
 import mmap
 import os
+import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path, PurePosixPath
-from typing import IO
 
 from outsample.core.errors import InputError
 
@@ -22,8 +23,8 @@ MAX_COLUMNS = 50_000
 WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 PICKLES = {".pkl", ".pickle"}
 _SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".feather", ".arrow", ".ipc", ".h5", ".hdf5", ".hdf"}
-_SUFFIXES |= WORKBOOKS | PICKLES | {".gz", ".bz2", ".xz", ".zip"}
-_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
+_SUFFIXES |= WORKBOOKS | PICKLES | {".gz", ".zip"}
+_GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,15 @@ def find_files(source: str | os.PathLike[str]) -> dict[str, Path]:
         found = [p for p in matches if p.is_file()]
         if not found:
             raise InputError("There is no such file or folder. Check the path.")
-        path = Path(os.path.commonpath([p.parent for p in found]))
+        return by_name(found)
     if not found:
         raise InputError("The folder holds no CSV, Parquet, Feather or Excel file. Name a file.")
+    return by_name(found, path)
+
+
+def by_name(found: list[Path], folder: Path | None = None) -> dict[str, Path]:
+    """Files in order, by their names below a folder; by default the deepest that they share."""
+    path = folder or Path(os.path.commonpath([p.parent for p in found]))
     if len(found) > MAX_FILES:
         raise InputError(f"It holds {len(found):,} files; the limit is {MAX_FILES:,}. Narrow it with a pattern.")
     return {p.relative_to(path).as_posix(): p for p in sorted(found)}
@@ -93,25 +100,16 @@ def open_files(paths: dict[str, Path]) -> Iterator[File]:
 
 
 def _unpack(file: File) -> list[File]:
-    magic = file.data[:6]
-    codec = next((module for start, module in _CODECS.items() if magic.startswith(start)), None)
-    if not codec and not magic.startswith(b"PK\x03\x04"):
-        return [file]
     limit = min(MAX_UNPACKED_BYTES, max(SMALL_BYTES, MAX_EXPANSION * len(file.data)))
     try:
-        if not codec:
-            return _unzip(file, limit)
-        with import_module(codec).open(io.BytesIO(file.data)) as stream:
-            return [File(file.name, _read_up_to(stream, limit))]
-    except InputError:
-        raise
-    except Exception as error:  # Each codec has error types of its own.
+        if file.data[:2] == _GZIP:
+            return [File(file.name, _read_up_to(gzip.GzipFile(fileobj=io.BytesIO(file.data)), limit))]
+        return _unzip(file, limit) if file.data[:4] == ZIP else [file]
+    except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"{file.name} cannot be unpacked ({error}). Download or save it again.") from error
 
 
 def _unzip(file: File, limit: int) -> list[File]:
-    import zipfile
-
     with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
         _require_unpacked(sum(member.file_size for member in archive.infolist()), limit)
         names = sorted(archive.namelist())
@@ -129,7 +127,7 @@ def _unzip(file: File, limit: int) -> list[File]:
         return [File(str(folder / name), archive.read(name)) for name in tables]
 
 
-def _read_up_to(stream: IO[bytes], limit: int) -> bytes:
+def _read_up_to(stream: io.BufferedIOBase, limit: int) -> bytes:
     buffer = io.BytesIO()
     while chunk := stream.read(2**24):
         buffer.write(chunk)

@@ -12,7 +12,7 @@ from outsample.core.errors import InputError, listing, unknown
 from outsample.core.notes import Notice
 from outsample.core.reading import Reading
 from outsample.readers.delimited import Raw, read_delimited, unique_names
-from outsample.readers.files import PICKLES, File, require_width, stem
+from outsample.readers.files import PICKLES, ZIP, File, require_width, stem
 
 
 def read_file(file: File, reading: Reading, header: bool) -> Raw:
@@ -25,7 +25,7 @@ def read_file(file: File, reading: Reading, header: bool) -> Raw:
             "It is a pickle, which can run any code when opened. If you trust it, convert it in Python: "
             f"import pandas as pd; pd.DataFrame(pd.read_pickle({name!r})).to_csv({stem(name) + '.csv'!r})"
         )
-    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if magic.startswith((ZIP, b"\xd0\xcf\x11\xe0")):
         return _read_workbook(file, reading, header)
     if magic.startswith(b"\x89HDF"):
         from outsample.readers.hdf5 import read_hdf5

@@ -16,8 +16,9 @@ def as_polars(source: Any) -> pl.DataFrame:
     if hasattr(source, "to_frame") and not hasattr(source, "columns"):
         source = source.to_frame()
     if isinstance(source, pl.DataFrame):
-        names = unique_names(source.columns)
-        return source if names == source.columns else source.rename(dict(zip(source.columns, names, strict=True)))
+        frame = source.clone()
+        frame.columns = unique_names(source.columns)
+        return frame
     if not hasattr(source, "iloc"):
         raise InputError(f"A {type(source).__name__} is not a table. Give a path, or a pandas or Polars frame.")
     index = source.index

@@ -66,6 +66,13 @@ def find_header(rows: list[Row], header: bool) -> Header:
     def is_wide(i: int) -> bool:
         return _filled(rows[i][:_JUDGED]) * 2 > typical or (not rows[i][0] and _filled(rows[i]) * 2 == typical)
 
+    def is_units(i: int) -> bool:
+        return not has_values(i) and (has_names(i) or set(rows[i]) == {"", "-"})
+
+    def is_live_quote(i: int) -> bool:
+        """Nasdaq.com's older files start with today's unfinished bar, under a time of day."""
+        return kinds[i][0] == "clock" and body[-1][0] == "date"
+
     def score(i: int) -> float:
         cells = dict(zip(rows[i], kinds[i], strict=False))
         return sum(1 + bool(role_of(c)) if k == "symbol" else 0.4 for c, k in cells.items() if c)
@@ -76,12 +83,11 @@ def find_header(rows: list[Row], header: bool) -> Header:
     first = next((i for i in used if is_wide(i)), used[0])
     if not header:
         return Header([""] * len(rows[first]), first, [rows[i] for i in used if i < first])
-    dated = "date" in kinds[first] or all(found not in ("", "symbol") for found in kinds[first][:1])
+    dated = "date" in kinds[first] or "epoch" in kinds[first][:2] or kinds[first][0] not in ("", "symbol")
     if not named and dated:
         return _headerless(rows, first)
     at = max(named, key=score) if named else first
-    is_units = {i: not has_values(i) and (has_names(i) or set(rows[i]) == {"", "-"}) for i in used if i > at}
-    start = next((i for i, units in is_units.items() if not units), len(rows))
+    start = next((i for i in used if i > at and not is_units(i) and not is_live_quote(i)), len(rows))
     above = [rows[i] for i in used if i < start]
     return _two_levels(above, start, rows) or Header(rows[at], start, [r for r in above if r is not rows[at]])
 

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from outsample.core.errors import InputError, listing
+from outsample.core.errors import InputError
+from outsample.readers.layouts import key
 from outsample.readers.tables import FILE_COLUMN, Table
 
 
@@ -11,15 +12,20 @@ def time_column(table: Table, how_to_name: str) -> str:
     first = table.frame[:, 0]
     name = table.find("time") or (first.name if first.name == "column_1" else None)
     if name is None:
-        raise InputError(f"{table.source.name}: No column holds times. {how_to_name}: {listing(table.frame.columns)}.")
+        raise table.lacks("No column holds times", how_to_name)
     return name
 
 
 def entity_column(table: Table) -> str | None:
     """The column that tells series apart, if there is one. A measurement is not one, whatever its name."""
     name = table.find("entity")
-    if name and (table.reading.entity or (table.frame[name].count() and not table.frame[name].dtype.is_float())):
+    if name and table.reading.entity:
         return name
+    if name and (column := table.frame[name]).count():
+        # CoinMarketCap's "name" is one number for every coin.
+        is_measurement = column.dtype.is_numeric() if key(name) == "name" else column.dtype.is_float()
+        if not is_measurement:
+            return name
     return FILE_COLUMN if FILE_COLUMN in table.frame.columns else None
 
 

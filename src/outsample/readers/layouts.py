@@ -8,15 +8,15 @@ from functools import lru_cache
 # Names for each role, best first. Case, accents, spaces and punctuation do not matter.
 ROLE_NAMES = {
     "time": """unix, unix timestamp, open time, time open, datetime, date time, date, trade date, gmt time,
-        local time, time utc, datetime utc, date utc, timestamp, ds, time, observation date, dtyyyymmdd,
+        local time, time utc, datetime utc, date utc, timestamp, ds, time, observation date, dtyyyymmdd, traddt, date1,
         ts event, ts, ts ms, epoch, snapped at, candle begin time, trading day, as of date, fecha, datum,
         data, dato, tarih, päivämäärä, tanggal, tarikh, ngày, дата, ημερομηνία, 日期, 交易日期, 日付, 日付け,
         날짜, 일자, تاريخ, التاريخ, תאריך, วันเดือนปี, 时间, dt, time id, date id, month, quarter, week, day, year""",
     "clock": "time, hora, uhrzeit, zeit, heure, ora, czas, saat, время, 时间, 時間",
-    "entity": """entity, ticker, symbol, unique id, instrument, stock id, asset, asset id, ts code, permno,
+    "entity": """entity, ticker, symbol, tckrsymb, unique id, instrument, stock id, asset, asset id, ts code, permno,
         tic, isin, stock, security, pair, code, 股票代码, 代码, тикер, name""",
     "close": """close, close last, close price, closing price, close close price adjusted for splits,
-        px last, clspric, schluss, schlusskurs, zuletzt, último, ultimo prezzo, dernier, clôture, cierre,
+        price close, px last, clspric, schluss, schlusskurs, zuletzt, último, ultimo prezzo, dernier, clôture, cierre,
         fechamento, chiusura, zamknięcie, ostatnio, şimdi, son, kapanış, laatste, slot, senaste, viimeisin,
         terakhir, lần cuối, цена, закрытие, τελευταία, 收盘, 收盘价, 收市, 收盤, 收盤價, 終値, 종가, 현재가,
         اخر سعر, שער, שער אחרון, ล่าสุด, price, last, last price, ltp, settle, bid close, nav, kurs, precio,
@@ -24,16 +24,17 @@ ROLE_NAMES = {
     "adjusted": """adj close, adjusted close, close adj, adjusted, adj price, adjusted price,
         adj close adjusted close price adjusted for splits and dividend and or capital gain distributions,
         adj close adjusted close price adjusted for dividends and splits, cierre ajustado""",
-    "open": """open, open price, opnpric, eröffn, eröffnung, erster, apertura, abertura, ouv, ouverture,
+    "open": """open, open price, price open, opnpric, eröffn, eröffnung, erster, apertura, abertura, ouv, ouverture,
         otwarcie, açılış, öppen, öppning, avaus, pembukaan, buka, mở, откр, открытие, άνοιγμα,
         开盘, 开盘价, 開市, 開盤, 開盤價, 始値, 시가, 오픈, سعر الفتح, פתיחה, ราคาเปิด, bid open""",
-    "high": """high, high price, hghpric, hoch, máximo, máxima, massimo, plus haut, haut, najwyższy, max,
+    "high": """high, high price, price high, hghpric, hoch, máximo, máxima, massimo, plus haut, haut, najwyższy, max,
         maks, yüksek, hoog, högsta, ylin, tertinggi, cao, макс, максимум, υψηλό, 高, 最高, 最高价, 最高價,
         高値, 고가, عالي, גבוה, สูงสุด, bid high""",
-    "low": """low, low price, lwpric, tief, mínimo, mínima, plus bas, bas, najniższy, min, düşük, laag,
+    "low": """low, low price, price low, lwpric, tief, mínimo, mínima, plus bas, bas, najniższy, min, düşük, laag,
         lägsta, alin, terendah, thấp, мин, минимум, χαμηλό, 低, 最低, 最低价, 最低價, 安値, 저가, منخفض, נמוך,
         ต่ำสุด, bid low""",
     "volume": """volume, tickvol, tick volume, vol, total traded quantity, shares traded, tottrdqty,
+        ttl trd qnty, ttltradgvol, volume from,
         total volume, volumen, wolumen, wol, hac, hacim, volym, kl, объём, όγκος, 交易量, 成交量, 出来高,
         거래량, الحجم, נפח, ปริมาณ""",
 }
@@ -45,6 +46,11 @@ HEADERLESS = {
         "open_time open high low close volume close_time quote_volume count taker_buy_volume "
         "taker_buy_quote_volume ignore",
     ),
+    "Binance klines, trimmed": (
+        "epoch",
+        "open_time open high low close volume close_time quote_volume count taker_buy_volume taker_buy_quote_volume",
+    ),
+    "Kraken API": ("epoch", "timestamp open high low close vwap volume trades"),
     "Kraken OHLCVT": ("epoch", "timestamp open high low close volume trades"),
     "epoch bars": ("epoch", "timestamp open high low close volume"),
     "epoch series": ("epoch", "timestamp close"),
@@ -56,6 +62,7 @@ HEADERLESS = {
     "dated bars": ("date", "datetime open high low close"),
     "dated series": ("date", "datetime close"),
     "MetaStock": ("symbol date", "symbol datetime open high low close volume"),
+    "HistData for MetaStock": ("symbol epoch", "symbol datetime open high low close volume"),
 }
 
 NO_HEADER = "no header"
@@ -98,7 +105,7 @@ PRICE_ROLES = ("open", "high", "low", "close", "adjusted", "volume")
 @lru_cache(maxsize=4096)
 def _spellings(name: str) -> tuple[str, str]:
     """The name itself, then without a number before it or a unit after it: '4. close', 'Close (USD)'."""
-    bare = re.sub(r"^\d[ab]?\. |\s*[(\[].*|(?<=^[Vv]olume) [A-Z]+$", "", name)
+    bare = re.sub(r"^\d[ab]?\. |\s*[(\[].*|(?<=^[Vv]olume)[ _][A-Z]+$", "", name)
     return key(name), key(bare)
 
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from outsample.core.errors import InputError, listing
 from outsample.core.notes import Notice
+from outsample.core.words import count
 from outsample.readers.cells import usual_kind
 from outsample.readers.layouts import NO_HEADER, PRICE_ROLES, key, role_of
 from outsample.readers.tables import Table
@@ -61,6 +61,8 @@ def _are_symbols(table: Table, values: list[str]) -> bool:
     """Whether each of these columns is one symbol's price, rather than one field of a bar or quote."""
     if len(values) < (3 if table.find("close") else 2) or table.reading.price or table.layout == NO_HEADER:
         return False
+    if all(any(word in key(name) for name in values) for word in ("open", "high", "low", "close")):
+        return False
     roles = {name: role for name in values if (role := role_of(name) or key(name)) in (*PRICE_ROLES, "bid", "ask")}
     paired = any(pair <= set(roles.values()) for pair in ({"high", "low"}, {"bid", "ask"}))
     if len(roles) * 5 > len(values) and (paired or not all(map(_TICKER.fullmatch, roles))):
@@ -103,16 +105,8 @@ def only_value(table: Table, time: str, entity: str | None) -> str:
     values = [name for name in value_columns(table, time) if name != entity]
     unnamed = [name for name in values if role_of(name) not in PRICE_ROLES]
     if len(unnamed) != 1 or any(role_of(name) in ("open", "high", "low") for name in values):
-        raise not_found(table, "No column is named like a closing price", "--price")
+        raise table.lacks("No column is named like a closing price", "Name one with --price")
     return unnamed[0]
-
-
-def not_found(table: Table, problem: str, flag: str) -> InputError:
-    """A refusal that lists the columns, and the flag to try if they look misread."""
-    names = listing(table.frame.columns)
-    hint = "" if names.isascii() else " If these names are garbled, give --encoding."
-    hint = " If that should be several columns, give --separator." if table.frame.width == 1 else hint
-    return InputError(f"{problem}. Name one with {flag}: {names}.{hint}")
 
 
 def symbols_of_files(frame: pl.DataFrame, folder: str, notices: list[Notice]) -> pl.DataFrame:
@@ -131,6 +125,6 @@ def symbols_of_files(frame: pl.DataFrame, folder: str, notices: list[Notice]) ->
     if len(groups) > 1 and all(len(names) == 1 for names in groups.values()):
         symbol = {names[0]: shared for shared, names in groups.items() if names[0].startswith(shared)}
     frame = frame.with_columns(pl.col("entity").replace(symbol))
-    text = f"Read {len(files):,} files as {frame['entity'].n_unique():,} symbol(s), going by their names."
+    text = f"Read {count(len(files), 'file')} as {count(frame['entity'].n_unique(), 'symbol')}, going by their names."
     notices.append(Notice("files", text))
     return frame

@@ -6,6 +6,7 @@ import polars as pl
 
 from outsample.core.errors import InputError
 from outsample.core.notes import Notice
+from outsample.core.words import count
 from outsample.readers.bars import Bars
 from outsample.readers.periods import DAY, Period, parse_period
 
@@ -41,9 +42,9 @@ def resample(bars: Bars, period: str) -> Bars:
         kept = frame.filter(pl.col("period") != clock["period"][-1])
         if kept.is_empty():
             raise InputError(f"{bars.source.name}: The bars do not fill one period of {size}. Give a shorter one.")
-        count = frame.height - kept.height
-        text = f"Left out the last {size} period, which is unfinished: its {count:,} bar(s) end at {clock['time'][-1]}."
-        notices.append(Notice("unfinished-period", text, count))
+        lost, end = frame.height - kept.height, clock["time"][-1]
+        text = f"Left out the last {size} period, which is unfinished: {count(lost, 'bar')} up to {end}."
+        notices.append(Notice("unfinished-period", text, lost))
         frame = kept
     ends = clock.group_by("period").agg(pl.col("time").max())
     if size.length >= DAY:

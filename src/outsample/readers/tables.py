@@ -13,14 +13,16 @@ from xxhash import xxh3_128
 from outsample.core.errors import InputError, listing, unknown
 from outsample.core.notes import Notice
 from outsample.core.reading import Reading, Source
+from outsample.core.words import count
 from outsample.readers.cells import interpret
-from outsample.readers.delimited import Raw
+from outsample.readers.delimited import Raw, literal
 from outsample.readers.files import find_files, open_files, require_width, stem
 from outsample.readers.formats import read_file
 from outsample.readers.frames import as_polars
 from outsample.readers.layouts import columns_for, key
 from outsample.readers.numbers import parse_numbers
 from outsample.readers.times import is_naive, parse_times
+from outsample.readers.yahoo import download, is_download
 
 FILE_COLUMN = "source_file"  # Added when several files are read as one table.
 
@@ -52,8 +54,8 @@ class Table:
     def column(self, name: str) -> str:
         """The column that a user means by `name`, whatever its case and spacing."""
         names = self.frame.columns
-        if name in names:
-            return name
+        if (exact := literal(str(name))) in names:
+            return exact
         for fold in (lambda text: "".join(text.casefold().replace("_", " ").split()), key):
             matches = [column for column in names if fold(column) == fold(str(name))]
             if len(matches) == 1:
@@ -76,6 +78,17 @@ class Table:
             firm = [name for name in names if name in dated or key(name).startswith(("unix", "date", "time"))]
             names = firm or dated or names
         return names[0] if names else None
+
+    def named(self, *keys: str) -> str | None:
+        """The column whose `key` comes first among these."""
+        return next((name for wanted in keys for name in self.frame.columns if key(name) == wanted), None)
+
+    def lacks(self, problem: str, how_to_name: str) -> InputError:
+        """A refusal that lists the columns, and the flag to try if they look misread."""
+        names = listing(self.frame.columns)
+        hint = "" if names.isascii() else " If these names are garbled, give --encoding."
+        hint = " If that should be several columns, give --separator." if self.frame.width == 1 else hint
+        return InputError(f"{self.source.name}: {problem}. {how_to_name}: {names}.{hint}")
 
     def numbers(self, name: str) -> pl.Series:
         """A column as Float64, or a refusal that names the first cell that is not a number."""
@@ -138,24 +151,36 @@ def read_table(source: Any, reading: Reading = Reading(), *, header: bool = True
     Text becomes numbers and dates where a whole column allows it, and NaN becomes null.
     With `header=False` the columns are named column_1, column_2 and so on.
     """
-    is_path = isinstance(source, str | os.PathLike)
-    name = (Path(source).name or str(source)) if is_path else "the frame"
+    if not isinstance(source, str | os.PathLike):
+        with about("the frame"):
+            return _typed(Raw(as_polars(source)), "the frame", reading)
+    name = Path(source).name or str(source)
     with about(name):
-        if isinstance(source, str) and source.lower().startswith("yahoo:"):
-            from outsample.readers.yahoo import download
+        if not is_download(source):
+            return read_files(find_files(source), name, reading, header)
+        return _typed(download(str(source)), name, reading)
 
-            raw = download(source.partition(":")[2])
-            digest = _frame_digest(raw.frame)
-        elif is_path:
-            raw, digest = _read_files(source, reading, header)
-        else:
-            raw = Raw(as_polars(source))
-            digest = _frame_digest(raw.frame)
-        require_width(raw.frame.width)
-        if raw.frame.is_empty():
-            raise InputError("It has no data rows. Export or download it again.")
-        frame, decimal = interpret(raw.frame, reading)
-    return Table(frame, Source(name, digest), raw.notices, reading, decimal, raw.layout)
+
+def read_files(paths: dict[str, Path], name: str, reading: Reading, header: bool = True) -> Table:
+    """Files, by the names that tell them apart, as one table."""
+    digest = xxh3_128()
+    parts: list[tuple[str, Raw]] = []
+    for file in open_files(paths):
+        digest.update(file.data)
+        with about(file.name if len(paths) > 1 else name):
+            parts.append((file.name, read_file(file, reading, header)))
+    if len(parts) == 1 and not _partitions(parts[0][0]):
+        return _typed(parts[0][1], name, reading, digest.hexdigest())
+    digest.update("\n".join(part for part, _ in parts).encode(errors="replace"))
+    return _typed(_combine(parts), name, reading, digest.hexdigest())
+
+
+def _typed(raw: Raw, name: str, reading: Reading, digest: str | None = None) -> Table:
+    require_width(raw.frame.width)
+    if raw.frame.is_empty():
+        raise InputError("It has no data rows. Export or download it again.")
+    frame, decimal = interpret(raw.frame, reading)
+    return Table(frame, Source(name, digest or _frame_digest(raw.frame)), raw.notices, reading, decimal, raw.layout)
 
 
 def _frame_digest(frame: pl.DataFrame) -> str:
@@ -166,18 +191,10 @@ def _frame_digest(frame: pl.DataFrame) -> str:
     return digest.hexdigest()
 
 
-def _read_files(source: str | os.PathLike[str], reading: Reading, header: bool) -> tuple[Raw, str]:
-    paths = find_files(source)
-    digest = xxh3_128()
-    parts: list[tuple[str, Raw]] = []
-    for file in open_files(paths):
-        digest.update(file.data)
-        with about(file.name if len(paths) > 1 else Path(source).name):
-            parts.append((file.name, read_file(file, reading, header)))
-    if len(parts) == 1 and "=" not in os.path.dirname(parts[0][0]):  # noqa: PTH120
-        return parts[0][1], digest.hexdigest()
-    digest.update("\n".join(name for name, _ in parts).encode(errors="replace"))
-    return _combine(parts), digest.hexdigest()
+def _partitions(name: str) -> dict[str, str]:
+    """The columns that folders such as `stock_id=0/` stand for."""
+    pairs = (folder.split("=", 1) for folder in name.split("/")[:-1] if "=" in folder)
+    return {literal(column): value for column, value in pairs}
 
 
 def _combine(parts: list[tuple[str, Raw]]) -> Raw:
@@ -193,12 +210,11 @@ def _combine(parts: list[tuple[str, Raw]]) -> Raw:
                 f"{name} has the columns {listing(frame.columns)}, unlike {first_name}. "
                 "Choose files of one kind with a pattern, such as 'folder/*.csv'."
             )
-        partitions = dict(folder.split("=", 1) for folder in name.split("/")[:-1] if "=" in folder)
-        labels = partitions or {FILE_COLUMN: stem(name)}
+        labels = _partitions(name) or {FILE_COLUMN: stem(name)}
         frames.append(frame.with_columns(pl.lit(v).alias(k) for k, v in labels.items() if k not in frame.columns))
         notices += [Notice(note.kind, f"{name}: {note.text}", note.rows) for note in raw.notices]
     if len(notices) > 5:
-        more = f"{notices[0].text} There are {len(notices) - 1:,} more such notes for other files."
+        more = f"{notices[0].text} Other files have {count(len(notices) - 1, 'such note')}."
         notices = [Notice(notices[0].kind, more, sum(note.rows for note in notices))]
     try:
         return Raw(pl.concat(frames, how="diagonal_relaxed"), notices, first.layout)

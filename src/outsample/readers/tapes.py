@@ -93,9 +93,7 @@ def _are_bars(table: Table) -> bool:
 
 
 def _trade_columns(table: Table) -> dict[str, str]:
-    names = {key(name): name for name in table.frame.columns}
-    found = {role: [names[name] for name in known if name in names] for role, known in _TRADE_NAMES.items()}
-    return {role: columns[0] for role, columns in found.items() if columns}
+    return {role: name for role, keys in _TRADE_NAMES.items() if (name := table.named(*keys))}
 
 
 def has_trades(table: Table) -> bool:

@@ -6,9 +6,6 @@ from outsample.core.errors import InputError
 from outsample.core.reading import Reading
 from outsample.readers.dates import parse_dates
 from outsample.readers.numbers import blank_missing
-from outsample.readers.periods import Period, parse_period
-
-__all__ = ["Period", "is_naive", "parse_period", "parse_times"]
 
 _AS_DIGITS = {4: "0101", 6: "01", 8: "", 12: "00", 14: ""}  # What completes yyyy, yyyymm and so on.
 _SERIAL_OF_1970 = 25_569

@@ -5,7 +5,6 @@ import re
 import time
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import quote
 
 import polars as pl
 
@@ -17,8 +16,13 @@ from outsample.readers.frames import as_polars
 _FRESH_SECONDS = 12 * 3600
 
 
-def download(symbols: str) -> Raw:
+def is_download(source: object) -> bool:
+    return isinstance(source, str) and source.lower().startswith("yahoo:")
+
+
+def download(source: str) -> Raw:
     """Each symbol's whole history, from the cache while that is fresh or Yahoo is out of reach."""
+    symbols = source.partition(":")[2]
     names = list(dict.fromkeys(symbols.upper().replace(",", " ").split()))
     if not names or not all(re.fullmatch(r"[A-Z0-9^][A-Z0-9.=&^_-]{0,29}", name) for name in names):
         raise InputError(f"{symbols!r} is not a Yahoo symbol. Write it like yahoo:SPY or yahoo:SPY,^GSPC.")
@@ -29,7 +33,7 @@ def download(symbols: str) -> Raw:
 
 def _cached(symbol: str, notices: list[Notice]) -> pl.DataFrame:
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "outsample" / "yahoo"
-    path = folder / f"{quote(symbol)}.parquet"
+    path = folder / f"{symbol}.parquet"
     saved = path.stat().st_mtime if path.exists() else None
     if saved is not None and time.time() - saved < _FRESH_SECONDS:
         return pl.read_parquet(path, glob=False)

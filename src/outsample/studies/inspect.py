@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from outsample.core.reading import Reading
+from outsample.core.words import count
 from outsample.readers.bars import Bars, read_bars
 
 
@@ -22,7 +23,7 @@ class Inspection:
             "Layout": summary["layout"],
             "Columns": ", ".join(f"{role} = {name}" for role, name in summary["mapping"].items()),
             "Price": summary["price"],
-            "Bars": f"{summary['rows']:,} of {summary['bar_size']}, in {summary['entities']:,} symbol(s)",
+            "Bars": f"{summary['rows']:,} of {summary['bar_size']}, in {count(summary['entities'], 'symbol')}",
             "Span": f"{summary['first_time']} to {summary['last_time']}",
             "Close": f"{summary['first_close']} to {summary['last_close']} ({summary['first_entity']})",
         }
@@ -40,7 +41,7 @@ def inspect(source: Any, **flags: str | None) -> Inspection:
     """
     bars = read_bars(source, Reading(**flags))
     symbols = bars.frame["entity"].rle().struct.unnest()
-    count, first = symbols.row(0)
+    rows, first = symbols.row(0)
     summary = {
         "format": 1,
         "source": bars.source.name,
@@ -54,7 +55,7 @@ def inspect(source: Any, **flags: str | None) -> Inspection:
         "last_time": _iso(bars.span[1]),
         "first_entity": first,
         "first_close": bars.frame["close"][0],
-        "last_close": bars.frame["close"][count - 1],
+        "last_close": bars.frame["close"][rows - 1],
         "notices": [asdict(notice) for notice in bars.notices],
     }
     return Inspection(bars, summary)
