@@ -11,7 +11,7 @@ from outsample.core.words import count, percent
 
 _CONFIDENCE = np.array([0.6, 0.7, 0.8, 0.9])
 # Many groups are looked at, so a finding needs a gap that is both far beyond chance and large enough to matter.
-_SURE, _GAP = 3.3, 0.03
+_SURE, _GAP, _WIDE_GAP = 3.3, 0.03, 0.15
 # The worst rivals are checked too, on groups that hold at least this share of their forecasts.
 _RIVALS, _RIVAL_SHARE = 10, 0.01
 
@@ -72,12 +72,12 @@ def _overconfidence(scored: Scored, tally: Tally, models: list[str]) -> list[Fin
             cases.append((gap[level], model, said.rate[level], was.rate[level], int(was.rows[level])))
     if not cases:
         return []
-    _, model, claimed, right_share, rows = max(cases)
+    widest, model, claimed, right_share, rows = max(cases)
     text = (
         f"{model} is overconfident about “{scored.target}”: where it claims to be {claimed:.0%} sure "
         f"({count(rows, 'forecast')}), it is right {right_share:.0%} of the time."
     )
-    return [Finding("overconfident", text, 1 if model == scored.best else 2)]
+    return [Finding("overconfident", text, 1 if model == scored.best else 2 if widest > _WIDE_GAP else 3)]
 
 
 def _worst_bin(scored: Scored, bins: pl.DataFrame) -> list[Finding]:

@@ -7,6 +7,7 @@ from outsample.analysis.errors.concentration import concentration
 from outsample.analysis.errors.context import context_correlations
 from outsample.analysis.errors.decisive import decisive_rows
 from outsample.analysis.errors.direction import direction
+from outsample.analysis.errors.fading import fading
 from outsample.analysis.errors.rows import Errors
 from outsample.analysis.errors.slices import outcome_slices, slices
 from outsample.analysis.errors.worst import worst_rows
@@ -17,6 +18,7 @@ from outsample.core.evaluation import Evaluation
 # that they are not held in memory while the other parts work.
 _PARTS = (
     decisive_rows,
+    fading,
     slices,
     context_correlations,
     breakdown,

@@ -18,7 +18,8 @@ def headline(
     several_targets: bool,
 ) -> str:
     trials, skill = facts["trials"], best["skill"]
-    model = f"{best['model']} on {best['target']}" if several_targets else best["model"]
+    target = "all targets" if best["target"] == "all" else best["target"]
+    model = f"{best['model']} on {target}" if several_targets else best["model"]
     size = f"{percent(abs(skill))} {'lower' if skill > 0 else 'higher'}" if skill else "no lower"
     gap = f"{metric.label} is {size} than that of the best baseline ({baseline})"
     p = (

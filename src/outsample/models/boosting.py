@@ -1,29 +1,23 @@
 """Gradient-boosted trees through LightGBM's own interface, which needs no scikit-learn."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from outsample.core.arrays import Floats
-from outsample.core.errors import require_count, unknown
-from outsample.core.estimator import Estimator
 from outsample.core.folds import Rows
-from outsample.core.metrics import METRICS
-from outsample.models.importance import shuffle_importance
-
-_METRIC_OF = {"regression": "mse", "l1": "mae", "binary": "logloss"}
+from outsample.models.training import weights_or_ones
+from outsample.models.trees import BoostedTrees
 
 
 @dataclass(eq=False)
-class LightGBM(Estimator):
+class LightGBM(BoostedTrees):
     """Few, small, slowly learning trees: defaults for signals that are mostly noise.
 
-    `objective` is regression, l1, or binary, which forecasts the probability of the outcome 1 and counts such
-    rows `positive_weight` times. With `early_stopping`, the number of trees is the best on the last inner split
-    of the training rows, giving up after that many without a gain; the model is then refitted on all of them.
-    `importance_rows` caps the scored rows per fold that are used for importance; 0 skips it. The other
-    parameters have LightGBM's meanings, and `extra` passes any more.
+    With the binary objective, rows with the outcome 1 count `positive_weight` times. With `early_stopping`, the
+    number of trees is the best on the last inner split of the training rows, giving up after that many without a
+    gain; the model is then refitted on all of them. Parameters that `BoostedTrees` does not explain are LightGBM's.
     """
 
     objective: str = "regression"
@@ -41,15 +35,9 @@ class LightGBM(Estimator):
     importance_rows: int = 2000
     extra: dict[str, Any] | None = None
     random_state: int | None = None
-    allows_blanks: ClassVar[bool] = True
 
     def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None, rows: Rows | None = None) -> Self:
-        if self.objective not in _METRIC_OF:
-            raise unknown("LightGBM objective", self.objective, _METRIC_OF)
-        require_count("n_estimators", self.n_estimators)
-        X, y = np.asarray(X), np.asarray(y)
-        if self.objective == "binary" and not np.isin(y, (0, 1)).all():
-            raise ValueError("the binary objective needs outcomes of 0 or 1")
+        X, y = self._checked(X, y)
         weight = self._weights(y, sample_weight)
         splits = rows.splits(4) if self.early_stopping and rows is not None else []
         rounds = self.n_estimators
@@ -62,16 +50,8 @@ class LightGBM(Estimator):
     def predict(self, X: Floats) -> Floats:
         return self.booster_.predict(np.asarray(X), num_threads=1)
 
-    def describe(self, X: Floats, y: Floats, weight: Floats | None, rows: Rows) -> dict[str, Floats]:
-        if not self.importance_rows:
-            return {}
-        loss, seed = METRICS[_METRIC_OF[self.objective]].loss, self.random_state or 0
-        rises = shuffle_importance(self.predict, X, y, weight, loss, most_rows=self.importance_rows, seed=seed)
-        return {"importance": rises}
-
     def _weights(self, y: Floats, given: Floats | None) -> Floats | None:
-        """Weights average one, so that the penalties mean the same whatever their unit."""
-        weight = None if given is None or not np.any(given) else np.asarray(given) / np.mean(given)
+        weight = None if given is None else weights_or_ones(given, len(y))
         if self.objective != "binary" or self.positive_weight == 1:
             return weight
         return np.where(y == 1, self.positive_weight, 1.0) * (1.0 if weight is None else weight)
@@ -84,7 +64,7 @@ class LightGBM(Estimator):
             # LightGBM fails on an empty bag.
             "subsample": self.subsample if self.subsample * len(train[1]) >= 2 else 1.0,
             "subsample_freq": 1,
-            "seed": (self.random_state or 0) % 2**31,
+            "seed": self._seed,
             "bin_construct_sample_cnt": 20_000,
             "num_threads": 1,
             "deterministic": True,

@@ -1,24 +1,15 @@
 """Gradient-boosted trees through XGBoost's own interface."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from outsample.core.arrays import Floats
-from outsample.core.errors import require_count, unknown
-from outsample.core.estimator import Estimator
-from outsample.core.folds import Rows
-from outsample.core.metrics import METRICS
-from outsample.models.importance import shuffle_importance
 from outsample.models.training import weights_or_ones
+from outsample.models.trees import BoostedTrees
 
-# XGBoost's name for each objective, and the metric that it minimises.
-_OBJECTIVES = {
-    "l1": ("reg:absoluteerror", "mae"),
-    "regression": ("reg:squarederror", "mse"),
-    "binary": ("binary:logistic", "logloss"),
-}
+_OBJECTIVES = {"l1": "reg:absoluteerror", "regression": "reg:squarederror", "binary": "binary:logistic"}
 _ROWS_PER_BIN = 32
 
 # The published rounds, depth and rate, with XGBoost's own defaults for what they leave unsaid.
@@ -33,12 +24,10 @@ PUBLISHED: dict[str, Any] = {
 
 
 @dataclass(eq=False)
-class XGBoost(Estimator):
+class XGBoost(BoostedTrees):
     """Few trees with large leaves, on coarse bins: defaults for signals that are mostly noise.
 
-    `objective` is l1 (weighted absolute error), regression (squared error), or binary, which forecasts the
-    probability of the outcome 1. `importance_rows` caps the scored rows per fold that are used for importance; 0
-    skips it. The other parameters have XGBoost's meanings, for weights that average one, and `extra` passes more.
+    Parameters that `BoostedTrees` does not explain are XGBoost's, for weights that average one.
     """
 
     objective: str = "l1"
@@ -51,20 +40,16 @@ class XGBoost(Estimator):
     importance_rows: int = 2000
     extra: dict[str, Any] | None = None
     random_state: int | None = None
-    allows_blanks: ClassVar[bool] = True
 
     def fit(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Self:
         import xgboost
 
-        if self.objective not in _OBJECTIVES:
-            raise unknown("XGBoost objective", self.objective, _OBJECTIVES)
-        require_count("n_estimators", self.n_estimators)
-        X, seed = np.asarray(X), (self.random_state or 0) % 2**31
+        X, y = self._checked(X, y)
         params = {name: getattr(self, name) for name in ("learning_rate", "max_depth", "min_child_weight", "max_bin")}
-        params |= {"objective": _OBJECTIVES[self.objective][0], "seed": seed, "nthread": 1, "verbosity": 0}
+        params |= {"objective": _OBJECTIVES[self.objective], "seed": self._seed, "nthread": 1, "verbosity": 0}
         # A sample of a handful of rows may be empty.
         params["subsample"] = self.subsample if len(X) >= 20 else 1.0
-        data = self._binned(X, np.asarray(y), weights_or_ones(sample_weight, len(X)), seed)
+        data = self._binned(X, y, weights_or_ones(sample_weight, len(X)))
         self.booster_ = xgboost.train(params | (self.extra or {}), data, self.n_estimators)
         return self
 
@@ -73,19 +58,13 @@ class XGBoost(Estimator):
         self.booster_.set_param({"nthread": 1})
         return self.booster_.inplace_predict(np.asarray(X)).astype(np.float64)
 
-    def describe(self, X: Floats, y: Floats, weight: Floats | None, rows: Rows) -> dict[str, Floats]:
-        if not self.importance_rows:
-            return {}
-        loss = METRICS[_OBJECTIVES[self.objective][1]].loss
-        return {"importance": shuffle_importance(self.predict, X, y, weight, loss, most_rows=self.importance_rows)}
-
-    def _binned(self, X: Floats, y: Floats, weight: Floats, seed: int) -> Any:
+    def _binned(self, X: Floats, y: Floats, weight: Floats) -> Any:
         """Bin edges come from a sample: finding them on all rows would take as long as growing the trees."""
         from xgboost import QuantileDMatrix
 
         edges = None
         if len(X) > (size := _ROWS_PER_BIN * self.max_bin):
-            sample = X[np.random.default_rng(seed).choice(len(X), size, replace=False)]
+            sample = X[np.random.default_rng(self._seed).choice(len(X), size, replace=False)]
             # Each column's extremes join it, so that a rare value still gets a bin.
             sample = np.vstack([sample, np.fmin.reduce(X), np.fmax.reduce(X)])
             edges = QuantileDMatrix(sample, max_bin=self.max_bin, nthread=1)

@@ -5,6 +5,7 @@ import polars as pl
 
 from outsample.core.words import number, percent
 from outsample.reporting.charts import BASELINE, BETTER, CHANCE, MODEL, WORSE, Chart, bars, line, whiskers
+from outsample.reporting.formats import ranges, signed, time_axis, two_places
 from outsample.reporting.sections import Section, View, grid
 
 _RULES = {
@@ -21,19 +22,13 @@ _CURVES = {
     "buy_and_hold": (BASELINE, "solid"),
 }
 _RUINED, _LARGEST = 0.01, 20
-
-
-def _two_places(value: float | None) -> str:
-    return "" if value is None else f"{value:,.2f}"
-
-
 _BREAK_EVEN = {
-    "break_even_bps": ("Break-even cost, bp", _two_places),
-    "timing_break_even_bps": ("From timing alone, bp", _two_places),
+    "break_even_bps": ("Break-even cost, bp", two_places),
+    "timing_break_even_bps": ("From timing alone, bp", two_places),
 }
 _NET = {
-    "net_return": ("Net return", lambda share: percent(share, signed=True)),
-    "sharpe": ("Net Sharpe", _two_places),
+    "net_return": ("Net return", signed),
+    "sharpe": ("Net Sharpe", two_places),
 }
 _TURNOVER = {"turnover": ("Turnover a year", lambda times: number(times, 2) + "x")}
 
@@ -42,13 +37,12 @@ def trading(view: View) -> Section | None:
     if "trading" not in view.tables:
         return None
     about, table, equity = view.summary["trading"], view.tables["trading"], view.tables["equity"]
-    bounds = table.select("sharpe_low", "sharpe_high").iter_rows()
     table = table.with_columns(
         pl.when(pl.col("rule") != "buy_and_hold").then(pl.col(*_BREAK_EVEN)),
+        ranges(table, "sharpe", two_places),
         rule=pl.col("rule").replace(_RULES),
-        interval=pl.Series(["" if low is None else f"{low:.2f} to {high:.2f}" for low, high in bounds]),
     )
-    columns: dict = {"rule": "Rule", **_BREAK_EVEN, **_NET, "interval": "90% interval"}
+    columns: dict = {"rule": "Rule", **_BREAK_EVEN, **_NET, "range": "90% range"}
     columns |= {"max_drawdown": ("Worst fall", percent), **_TURNOVER, "exposure": ("Average position", percent)}
     # A rule that costs ruin would squash every other line, so it is drawn only until it has lost 99%.
     curves = equity.select(pl.when(pl.col(*_CURVES).cum_min().shift(fill_value=1) > _RUINED).then(pl.col(*_CURVES)))
@@ -60,11 +54,12 @@ def trading(view: View) -> Section | None:
         [line(equity["time"], curves[rule], _RULES[rule], *style) for rule, style in _CURVES.items()],
         "Date",
         "Capital, log scale",
+        xaxis=time_axis(equity["time"]),
         yaxis={"type": "log", "tickformat": "~g", **ticks},
         wide=True,
         height=380,
     )
-    by_model: dict = {"model": "Model", **_BREAK_EVEN, "gross_sharpe": ("Sharpe before costs", _two_places)}
+    by_model: dict = {"model": "Model", **_BREAK_EVEN, "gross_sharpe": ("Sharpe before costs", two_places)}
     otherwise = "short when it is as far below 50%" if about["short"] else "otherwise in cash, which earns nothing"
     return Section(
         "Is it worth trading?",

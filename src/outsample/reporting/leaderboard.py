@@ -1,16 +1,32 @@
 """The sections that every run has: who won, whether it lasted, and what the forecasts look like."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import polars as pl
 
-from outsample.core.words import number, p_value, percent
+from outsample.core.words import p_value, percent
 from outsample.reporting.charts import ACTUAL, BASELINE, CHANCE, MODEL, Chart, bars, line, points
+from outsample.reporting.formats import (
+    P_IF_TESTED,
+    P_VALUE,
+    PERCENT_AXIS,
+    SKILL,
+    aligned,
+    ranges,
+    signed,
+    three_places,
+    time_axis,
+)
+from outsample.reporting.glossary import SIDE_METRICS, metric_in_words
 from outsample.reporting.sections import Grid, Section, View, grid
 
 VERDICTS = {"skill": "Skill", "no-evidence": "No evidence of skill", "too-little-data": "Too little data"}
 
 
-def _signed(share: float | None) -> str:
-    return percent(share, signed=True)
+def leading(findings: Sequence[Mapping[str, Any]], most: int) -> int:
+    """How many of the findings, which are in order of rank, to show at once. Background only fills up to three."""
+    return min(max(sum(finding["rank"] < 3 for finding in findings), 3), most)
 
 
 def top_scores(view: View, candidates: int, baselines: int, brief: bool = False) -> Grid:
@@ -22,41 +38,34 @@ def top_scores(view: View, candidates: int, baselines: int, brief: bool = False)
         [pool.filter(~is_baseline).head(candidates), pool.filter(is_baseline, in_headline).head(baselines)]
     )
     shown = shown.sort("skill", descending=True, nulls_last=True, maintain_order=True)
-    rows = shown.to_dicts()
     shown = shown.with_columns(
-        p_value=pl.when(~is_baseline).then("p_value"),
+        ranges(shown, "skill", signed),
+        p_value=pl.when(~is_baseline).then(P_IF_TESTED),
         model=pl.when(is_baseline).then(pl.col("model") + " (baseline)").otherwise("model"),
-        interval=pl.Series(
-            [
-                ""
-                if r["skill_low"] is None or r["skill_low"] == r["skill_high"]
-                else f"{_signed(r['skill_low'])} to {_signed(r['skill_high'])}"
-                for r in rows
-            ]
-        ),
     )
-    columns: dict = {"model": "Model", "target": "Target", "score": view.metric, "skill": ("Skill", _signed)}
-    columns |= {"interval": "90% range", "p_value": ("p", lambda p: "" if p is None else p_value(p))}
+    columns: dict = {"model": "Model", "target": "Target", "score": (view.metric, aligned(shown["score"]))}
+    columns |= {**SKILL, "range": "90% range", **P_VALUE}
     if scores["target"].n_unique() == 1 or view.summary["groups"]:
         del columns["target"]
     if brief:
-        del columns["interval"]
+        del columns["range"]
     else:
-        side = {"auc": "AUC", "accuracy": ("Accuracy", percent), "rank_ic": "Rank IC"}
+        side = {"auc": ("AUC", three_places), "accuracy": ("Accuracy", percent), "rank_ic": ("Rank IC", three_places)}
         columns |= {name: spec for name, spec in side.items() if name in shown.columns and shown[name].count()}
-    return grid("", shown, columns, [row["role"] == "baseline" for row in rows])
+    return grid("", shown, columns, (shown["role"] == "baseline").to_list())
 
 
 def leaderboard(view: View) -> Section:
-    trials = view.summary["trials"]
-    counted = f" It allows for all {trials:,} models tried." if trials > 1 else ""
-    return Section(
-        "Which forecast is best?",
-        f"Lower {view.metric} is better. Skill is the share of the best baseline's error that a model removes: "
-        "above zero is better than doing nothing. The p-value is how often luck alone would look this good; "
-        f"0.05 or less counts as skill.{counted} The 90% range is for that model on its own.",
-        [top_scores(view, candidates=10, baselines=4)],
-    )
+    trials, table = view.summary["trials"], top_scores(view, candidates=10, baselines=4)
+    counted = f", among all {trials:,} models tried" if trials > 1 else ""
+    sentences = [
+        metric_in_words(view.summary["metric"], view.metric),
+        "A baseline is a rule that needs no model. Skill is the share of the best baseline's error that a model "
+        f"removes, and its range is for that model on its own. p is how often luck alone would look this good{counted}"
+        ": 0.05 or less counts as skill.",
+        *(meaning for heading, meaning in SIDE_METRICS.items() if heading in table.header),
+    ]
+    return Section("Which forecast is best?", " ".join(sentences), [table])
 
 
 def over_time(view: View) -> Section | None:
@@ -69,7 +78,8 @@ def over_time(view: View) -> Section | None:
         [line(gains["time"], gains["share_saved"])],
         "Forecast date" if gains["time"].dtype.is_temporal() else "Time" if ordered else "Time id (no order)",
         "Share of the baseline's loss",
-        yaxis={"tickformat": "~%"},
+        xaxis=time_axis(gains["time"]) if ordered else {"type": "category", "nticks": 6},
+        yaxis=PERCENT_AXIS,
         at_y=[(0, "")],
         wide=True,
     )
@@ -112,6 +122,7 @@ def against_actual(view: View) -> Section | None:
         [line(trace["time"], trace[name], label, color) for name, label, color in series],
         "When the forecast was made",
         view.focus["target"],
+        xaxis=time_axis(trace["time"]),
         yaxis=scale,
     )
     return Section(
@@ -128,19 +139,18 @@ def comparisons(view: View) -> Section | None:
         return None
     members = kept.filter("included")
     names = f": {', '.join(members['model'])}" if len(members) <= 6 else ""
-    columns: dict = {"against": "Against", "skill": ("Skill", _signed)}
-    columns |= {"dm_p_value": ("Diebold-Mariano p", p_value)}
-    if pairs["cw_p_value"].is_not_null().any():
-        columns |= {"cw_p_value": ("Clark-West p", lambda p: "" if p is None else p_value(p))}
-    model = view.focus["model"]
-    return Section(
-        "Can the leaders be told apart?",
+    columns: dict = {"against": "Against", **SKILL, "dm_p_value": ("p (Diebold-Mariano)", p_value)}
+    text = (
         f"{len(members):,} of {len(kept):,} models for {view.focus['target']} cannot be ruled out as the best (the "
-        f"90% model confidence set){names}. The tests below take one pair at a time and ignore how many models "
-        "were tried, so the verdict does not use them. Diebold-Mariano asks whether the two differ; Clark-West "
-        "asks whether a model that extends a baseline adds anything to it.",
-        [grid(f"{model} against its nearest rivals and the baselines", pairs.filter(model=model), columns)],
+        f"90% model confidence set){names}. A small p below says that two models differ by more than luck. It "
+        "ignores how many models were tried, so the verdict does not use it."
     )
+    if pairs["cw_p_value"].count():
+        columns["cw_p_value"] = ("p (Clark-West)", p_value)
+        text += " Clark-West's p asks whether a model that extends a baseline adds anything to it."
+    model = view.focus["model"]
+    table = grid(f"{model} against its nearest rivals and the baselines", pairs.filter(model=model), columns)
+    return Section("Can the leaders be told apart?", text, [table])
 
 
 def intervals(view: View) -> Section | None:
@@ -148,10 +158,11 @@ def intervals(view: View) -> Section | None:
     if coverage is None:
         return None
     columns: dict = {"model": "Model", "nominal": ("Promised", percent), "coverage": ("Delivered", percent)}
-    columns |= {"mean_width": "Mean width", "pinball": "Pinball loss", "rows": ("Rows", number)}
+    columns |= {"mean_width": "Mean width", "pinball": "Pinball loss", "rows": ("Rows", "{:,}".format)}
     return Section(
         "Do the intervals hold?",
-        "An interval that promises 90% should contain the outcome about nine times in ten.",
+        "An interval that promises 90% should contain the outcome about nine times in ten. The pinball loss "
+        "weighs its width against its misses: lower is better.",
         [grid("", coverage.head(20), columns)],
     )
 
@@ -166,7 +177,7 @@ def importance(view: View) -> Section | None:
             [bars(rows["importance"][:15], rows["feature"][:15], orientation="h")],
             "Rise in loss when the feature is shuffled",
             "",
-            xaxis={"tickformat": "~%"},
+            xaxis=PERCENT_AXIS,
             yaxis={"autorange": "reversed", "type": "category"},
             height=400,
         )

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from outsample.core.words import p_value, percent
+from outsample.core.words import percent
 from outsample.reporting.charts import CHANCE, MODEL, WORSE, Chart, bars, heat_map, line, points
+from outsample.reporting.formats import P_VALUE, SKILL, signed
 from outsample.reporting.sections import Section, View, grid
 
 _METHODS = {"honest": ("Honest", MODEL), "unpurged": ("With the leak", WORSE)}
 _AXES = {"lookback": "Lookback", "horizon": "Horizon", "train": "Train", "step": "Step"}
-_SKILL = ("Skill", lambda share: percent(share, signed=True))
 
 
 def leak(view: View) -> Section | None:
@@ -52,7 +52,7 @@ def settings(view: View) -> Section | None:
         wide=True,
         height=280,
     )
-    honest = {**_AXES, "skill": _SKILL}
+    honest = {**_AXES, **SKILL}
     leaking = {**_AXES, "rmse_scaled_unpurged": "RMSE / mean actual"}
     return Section(
         "Which settings do best?",
@@ -92,13 +92,13 @@ def hindsight(view: View) -> Section | None:
         return None
     regressions, parts = view.tables["regressions"], []
     if "best_so_far" in view.tables:
-        columns = {"target": "Target", "score": "RMSE", "skill": _SKILL, "switches": "Changes of model"}
-        columns |= {"skill_in_hindsight": ("Best in hindsight", _SKILL[1])}
+        columns = {"target": "Target", "score": "RMSE", **SKILL, "switches": "Changes of model"}
+        columns |= {"skill_in_hindsight": ("Best in hindsight", signed)}
         parts.append(grid("Following the best candidate so far", view.tables["best_so_far"], columns))
     shown = regressions.sort("p_value", nulls_last=True, maintain_order=True).head(16)
     title = "Whole-sample regressions" + (f" ({len(shown)} of {len(regressions):,})" if len(regressions) > 16 else "")
     fit: dict = {"entity": "Symbol", "lookback": "Lookback", "horizon": "Horizon", "slope": "Slope"}
-    parts.append(grid(f"{title}, smallest p first", shown, fit | {"r2": ("R²", percent), "p_value": ("p", p_value)}))
+    parts.append(grid(f"{title}, smallest p first", shown, fit | {"r2": ("R²", percent), **P_VALUE}))
     return Section(
         "Could the winner have been picked in time?",
         "The leaderboard's winner is known only afterwards. The first table follows, at each date, the candidate "

@@ -8,6 +8,7 @@ from pathlib import Path
 from jinja2 import Environment, Template
 
 from outsample.reporting import diagnosis, direction, leaderboard, momentum, probability, returns, volatility
+from outsample.reporting.errors import conditions, groups, rows
 from outsample.reporting.sections import Section, View
 
 SECTIONS: tuple[Callable[[View], Section | None], ...] = (
@@ -25,6 +26,26 @@ SECTIONS: tuple[Callable[[View], Section | None], ...] = (
     leaderboard.intervals,
     leaderboard.comparisons,
 )
+# The section that holds the evidence for each kind of finding.
+_EVIDENCE = {
+    kind: build
+    for build, kinds in {
+        returns.parts: ("final-forecast", "readout-per-row"),
+        returns.large_moves: ("large-moves",),
+        direction.trading: ("break-even", "trading", "late-entry"),
+        leaderboard.over_time: ("fading",),
+        leaderboard.against_actual: ("typical-miss",),
+        leaderboard.intervals: ("undercoverage",),
+        probability.calibration: ("miscalibrated",),
+        probability.over_time: ("lag",),
+        probability.by_period: ("period-auc",),
+        conditions.conditions: ("slice", "context"),
+        groups.entities: ("entity-skill", "worst-entity"),
+        groups.times: ("worst-time",),
+        rows.few_rows: ("few-rows", "wild-row", "concentration"),
+    }.items()
+    for kind in kinds
+}
 
 
 @cache
@@ -41,12 +62,16 @@ def _plotly_script() -> str:
 
 
 def render(view: View) -> str:
-    findings = view.summary["findings"]
+    built = {build: section for build in SECTIONS if (section := build(view))}
+    numbers = {build: number for number, build in enumerate(built, 1)}
+    findings = [finding for finding in view.summary["findings"] if finding["rank"] > 0]
     return _template().render(
         summary=view.summary,
         verdict=leaderboard.VERDICTS[view.summary["verdict"]],
-        warnings=[finding for finding in findings if finding["rank"] == 0],
-        findings=[finding for finding in findings if finding["rank"] > 0],
-        sections=[section for build in SECTIONS if (section := build(view))],
+        warnings=[finding for finding in view.summary["findings"] if finding["rank"] == 0],
+        findings=findings,
+        shown=leaderboard.leading(findings, most=6),
+        links={kind: numbers[build] for kind, build in _EVIDENCE.items() if build in numbers},
+        sections=list(built.values()),
         plotly=_plotly_script(),
     )

@@ -6,10 +6,9 @@ import polars as pl
 
 from outsample.core.words import count, percent
 from outsample.reporting.charts import ACTUAL, BASELINE, CHANCE, Chart, bars, line, points, whiskers
+from outsample.reporting.formats import PERCENT_AXIS, ranges, three_places, time_axis
 from outsample.reporting.sections import Grid, Section, View, grid
 
-_PERCENT = {"tickformat": ".0%"}
-_FINE_PERCENT = {"tickformat": ".1~%"}
 _BRIER_PARTS = {
     "uncertainty": "Always forecasting the overall rate would score",
     "resolution": "Less: gain from telling cases apart (resolution)",
@@ -24,22 +23,20 @@ def _about(table: pl.DataFrame) -> tuple[str, str]:
     return table["model"][0], f"“{table['target'][0]}”"
 
 
-def _share(value: float | None) -> str:
-    return "" if value is None else percent(value)
-
-
 def thresholds(view: View) -> Section | None:
     if "thresholds" not in view.tables:
         return None
     table = view.tables["thresholds"]
     (model, target), base_rate = _about(table), table["base_rate"][0]
-    bounds = table.select("precision_low", "precision_high").iter_rows()
-    intervals = pl.Series(["" if low is None else f"{percent(low)} to {percent(high)}" for low, high in bounds])
-    columns: dict = {"threshold": "Threshold", "fires": ("Fires", "{:,}".format), "share": ("Of forecasts", _share)}
-    columns |= {"precision": ("Precision", _share), "interval": "90% interval", "recall": ("Recall", _share)}
-    parts: list[Chart | Grid] = [
-        grid(f"Acting when {model} is at or above a threshold", table.with_columns(interval=intervals), columns)
-    ]
+    # One row is enough to say that a threshold was never reached.
+    level, idle = pl.col("threshold").cast(pl.String), pl.col("fires") == 0
+    table = table.with_columns(
+        ranges(table, "precision", percent),
+        threshold=pl.when(idle, idle.sum() > 1).then(level + " to " + level.last()).otherwise(level),
+    ).filter(idle.cum_sum() <= 1)
+    columns: dict = {"threshold": "Threshold", "fires": ("Fires", "{:,}".format), "share": ("Of forecasts", percent)}
+    columns |= {"precision": ("Precision", percent), "range": "90% range", "recall": ("Recall", percent)}
+    parts: list[Chart | Grid] = [grid(f"Acting when {model} is at or above a threshold", table, columns)]
     if (curve := view.tables.get("roc")) is not None and len(curve) > 1:
         parts += _curves(curve, base_rate)
     return Section(
@@ -58,8 +55,8 @@ def _curves(curve: pl.DataFrame, base_rate: float) -> list[Chart]:
     ]
     precision = [line(curve["recall"], curve["precision"]), line([0, 1], [base_rate] * 2, "Chance", CHANCE, "dash")]
     return [
-        Chart("Hits against false alarms (ROC curve)", roc, "False alarm rate", "Recall", _PERCENT, _PERCENT),
-        Chart("Precision against recall", precision, "Recall", "Precision", _PERCENT, _FINE_PERCENT),
+        Chart("Hits against false alarms (ROC curve)", roc, "False alarm rate", "Recall", PERCENT_AXIS, PERCENT_AXIS),
+        Chart("Precision against recall", precision, "Recall", "Precision", PERCENT_AXIS, PERCENT_AXIS),
     ]
 
 
@@ -72,19 +69,19 @@ def calibration(view: View) -> Section | None:
     ends = [max(ends[0] - 0.01, 0), min(ends[1] + 0.01, 1)]
     error = whiskers(bins["observed"], bins["low"], bins["high"])
     curve = Chart(
-        "Forecast against outcome, with 90% intervals",
+        "Forecast against outcome, with 90% ranges",
         [points(bins["forecast"], bins["observed"], size=8, error_y=error), line(ends, ends, "Honest", CHANCE, "dash")],
         "Forecast probability",
         f"How often {target} happened",
-        _FINE_PERCENT,
-        _FINE_PERCENT,
+        PERCENT_AXIS,
+        PERCENT_AXIS,
     )
     spread = Chart(
         "How bold the forecasts are",
         [bars(density["centre"], density["count"], opacity=0.45), line(density["centre"], density["smooth"])],
         "Forecast probability",
         "Forecasts",
-        _FINE_PERCENT,
+        PERCENT_AXIS,
         layout={"bargap": 0.05},
     )
     parts = view.tables["brier_decomposition"].row(0, named=True)
@@ -109,7 +106,14 @@ def over_time(view: View) -> Section | None:
             line(rolling["time"], rolling[seen[0]], seen[1], CHANCE),
             line(rolling["time"], rolling[said[0]], said[1]),
         ]
-        return Chart(title, traces, when, f"Mean of the last {lag['window'][0]:,} times", yaxis=_FINE_PERCENT)
+        return Chart(
+            title,
+            traces,
+            when,
+            f"Mean of the last {lag['window'][0]:,} times",
+            time_axis(rolling["time"]),
+            PERCENT_AXIS,
+        )
 
     outcomes = [(trace.filter(actual=1), "It happened", ACTUAL), (trace.filter(actual=0), "It did not", BASELINE)]
     recent = Chart(
@@ -120,7 +124,8 @@ def over_time(view: View) -> Section | None:
         ],
         when,
         f"Probability of {target}",
-        yaxis=_FINE_PERCENT,
+        xaxis=time_axis(trace["time"]),
+        yaxis=PERCENT_AXIS,
         wide=True,
         height=280,
     )
@@ -166,10 +171,10 @@ def by_period(view: View) -> Section | None:
         )
         for (period,), rows in view.tables["auc_histogram"].group_by("period", maintain_order=True)
     ]
-    whole, places = "{:,}".format, "{:.3f}".format
+    whole = "{:,}".format
     columns: dict = {"period": "Period", "periods": ("Count", whole), "one_class": ("With one outcome only", whole)}
-    columns |= {"mean": ("Mean AUC", places), "quantile_5": ("Worst 5%", places)}
-    columns |= {"quantile_5_by_chance": ("Worst 5% from noise alone", places)}
+    columns |= {"mean": ("Mean AUC", three_places), "quantile_5": ("Worst 5%", three_places)}
+    columns |= {"quantile_5_by_chance": ("Worst 5% from noise alone", three_places)}
     return Section(
         "How bad is a bad spell?",
         f"AUC is how often {model} ranks a case where {target} happened above one where it did not: 0.5 is a coin "

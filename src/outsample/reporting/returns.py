@@ -3,20 +3,14 @@
 import polars as pl
 
 from outsample.core.paths import DAILY, INTRADAY
-from outsample.core.words import number, p_value, percent
+from outsample.core.words import percent
 from outsample.reporting.charts import BASELINE, Chart, bars, line
+from outsample.reporting.formats import P_IF_TESTED, P_VALUE, PERCENT_AXIS, aligned, three_places
 from outsample.reporting.sections import Section, View, grid
 
 _SWEPT = {"size": "Units in the reservoir", "radius": "Spectral radius", "leak": "Leak rate"}
-
-
-def _fine(share: float | None) -> str:
-    """Three decimals: a whole competition was won by 0.063%."""
-    return "" if share is None else f"{share:+.3%}"
-
-
-_SKILL = {"skill": ("Skill", _fine), "p_value": ("p", lambda p: "" if p is None else p_value(p))}
-_P_IF_TESTED = pl.when(pl.col("skill_low").is_not_null()).then("p_value")
+_fine = "{:+z.3%}".format  # A whole competition was won by 0.063%.
+_SKILL = {"skill": ("Skill", _fine), **P_VALUE}
 
 
 def parts(view: View) -> Section | None:
@@ -25,14 +19,15 @@ def parts(view: View) -> Section | None:
     swept = view.tables["sweep"].filter(pl.col("model").is_unique())["model"]
     scores, grids = view.tables["scores"].filter(~pl.col("model").is_in(swept.implode())), []
     for group, title in (("intraday", "The next 60 minutes"), ("daily", "The next two days")):
-        rows = scores.filter(target=group).with_columns(pl.when(role="candidate").then(_P_IF_TESTED).alias("p_value"))
-        columns = {"model": "Model", "score": (view.metric, lambda score: number(score, 6)), **_SKILL}
+        rows = scores.filter(target=group).with_columns(pl.when(role="candidate").then(P_IF_TESTED).alias("p_value"))
+        columns = {"model": "Model", "score": (view.metric, aligned(rows["score"])), **_SKILL}
         grids.append(grid(title, rows, columns, (rows["role"] == "baseline").to_list()))
     return Section(
         "Is it the minutes or the days?",
         "Zero is very hard to beat: the Winton competition's winner did so by 0.063%. The final forecast is the "
-        "pooled echo state network (esn) for the minutes and the stack for the days, each pulled back toward the "
-        "baseline as far as the training rows advise. The other rows show the models without that brake.",
+        "pooled echo state network (esn, a neural network that reads the path) for the minutes and stacked decision "
+        "trees (xgboost) for the days, each pulled back toward the baseline as far as the training rows advise. "
+        "The other rows show the models without that brake.",
         grids,
     )
 
@@ -48,9 +43,9 @@ def by_target(view: View) -> Section | None:
     ]
     charts = [Chart("Skill for each minute", traces, "Minutes ahead", "Skill against zero, %", at_y=[(0, "")])]
     if (minutes["share_kept"] > 0.1).any():
-        kept, axis = [bars(ahead, minutes["share_kept"])], {"tickformat": ".0%", "range": [0, 1]}
+        kept, axis = [bars(ahead, minutes["share_kept"])], {**PERCENT_AXIS, "range": [0, 1]}
         charts.append(Chart("How much of the network's forecast is kept", kept, "Minutes ahead", "Share", yaxis=axis))
-    columns = {"target": "Target", "unshrunk_against_zero": ("Before shrinking", _fine)}
+    columns: dict = {"target": "Target", "unshrunk_against_zero": ("Before shrinking", _fine)}
     columns |= {"share_kept": ("Kept", percent), "skill_against_zero": ("Final", _fine)}
     return Section(
         "Which targets can be forecast?",
@@ -87,14 +82,14 @@ def sweep(view: View) -> Section | None:
 def large_moves(view: View) -> Section | None:
     if "large_moves" not in view.tables:
         return None
-    columns = {"target": "Event", "cut": ("Large means over", lambda cut: f"{cut:.2%}")}
-    columns |= {"happened": ("Happened", percent), "auc": ("AUC", lambda auc: number(auc, 3)), **_SKILL}
+    columns: dict = {"target": "Event", "cut": ("Large means over", "{:.2%}".format)}
+    columns |= {"happened": ("Happened", percent), "auc": ("AUC", three_places), **_SKILL}
     return Section(
         "Can large moves be seen coming?",
         f"A large move, up or down, is one among the largest {1 - view.summary['large_moves']['quantile']:.1%} "
         "of the training rows. XGBoost gives its probability, and is judged on log loss against the base rate, apart "
         "from the verdict above. An AUC of 0.5 is a guess. Size is often predictable where direction is not.",
-        [grid("", view.tables["large_moves"].with_columns(_P_IF_TESTED), columns)],
+        [grid("", view.tables["large_moves"].with_columns(P_IF_TESTED), columns)],
     )
 
 

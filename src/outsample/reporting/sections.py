@@ -24,6 +24,13 @@ class View:
         return self.summary["focus"]
 
     @property
+    def of_probabilities(self) -> bool:
+        return self.summary["metric"] in ("logloss", "brier")
+
+    def found(self, *kinds: str) -> bool:
+        return any(finding["kind"] in kinds for finding in self.summary["findings"])
+
+    @property
     def metric(self) -> str:
         return self.summary["metric_label"]
 
@@ -53,17 +60,12 @@ def _text(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, datetime):
         return value.isoformat(" ", "seconds")
-    return "" if value is None else number(value) if isinstance(value, float) else str(value)
+    return number(value) if isinstance(value, float) else str(value)
 
 
-def grid(
-    title: str,
-    frame: pl.DataFrame,
-    columns: Mapping[str, Any],
-    marked: Sequence[bool] = (),
-) -> Grid:
-    """The chosen columns of a frame. Each maps to its heading, or to its heading and a formatter."""
+def grid(title: str, frame: pl.DataFrame, columns: Mapping[str, Any], marked: Sequence[bool] = ()) -> Grid:
+    """The chosen columns of a frame. Each maps to a heading, or a heading and a formatter. Blanks stay blank."""
     specs = {name: (spec, _text) if isinstance(spec, str) else spec for name, spec in columns.items()}
-    cells = [[show(value) for value in frame[name]] for name, (_, show) in specs.items()]
+    cells = [["" if value is None else show(value) for value in frame[name]] for name, (_, show) in specs.items()]
     numeric = [frame[name].dtype.is_numeric() for name in specs]
     return Grid(title, [heading for heading, _ in specs.values()], list(zip(*cells, strict=True)), numeric, marked)

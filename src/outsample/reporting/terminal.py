@@ -1,7 +1,7 @@
 """Results in the terminal. Users' text is printed as text: no markup, no control characters."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from outsample.reporting.leaderboard import VERDICTS, top_scores
+from outsample.reporting.leaderboard import VERDICTS, leading, top_scores
 from outsample.reporting.sections import Grid, View, grid
 
 _MOST_ROWS = 40
@@ -49,8 +49,10 @@ def show_run(view: View, folder: Path | None) -> None:
     console.print(text(summary["title"], "bold"))
     show_verdict(console, summary["verdict"], summary["headline"])
     show_grid(console, top_scores(view, candidates=5, baselines=2, brief=True))
-    findings: Sequence[dict] = summary["findings"]
-    show_bullets(console, [finding["text"] for finding in findings[:4]])
+    findings = summary["findings"]
+    show_bullets(console, [finding["text"] for finding in findings[: leading(findings, most=4)]])
+    if summary["notices"]:
+        console.print(text("\nAbout the data:" if findings else "About the data:", "dim"))
     show_bullets(console, [notice["text"] for notice in summary["notices"]], "dim")
     where = f"Report: {folder / 'report.html'}" if folder else "Add --out FOLDER to save the report."
     console.print(text(f"\n{where}"), soft_wrap=True)

@@ -17,6 +17,7 @@ _QUOTES = {
     "wap": ("WAP", ACTUAL, "solid"),
 }
 _SIZES = {"ask_size1": ("Ask", BASELINE), "bid_size1": ("Bid", MODEL)}
+_WAP = " WAP is the price between bid and ask, weighted by their sizes."
 _HEIGHT = 300
 
 
@@ -73,7 +74,7 @@ def drill_down(view: View) -> Section | None:
         "What happened in those windows?",
         f"The raw data behind the largest losses of {view.focus['model']}, the calmest outcomes and some typical "
         f"rows. Left of the dashed line is what the model saw; {after}. A percentile of 99 means that 99% of the "
-        "scored rows had a smaller value.",
+        f"scored rows had a smaller value.{_WAP if 'quotes' in raw else ''}",
         [grid("The rows drawn below", rows, columns), *charts],
     )
 

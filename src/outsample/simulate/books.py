@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from outsample.core.arrays import Floats
+from outsample.simulate.prices import carried_over
 
 SECONDS = 600
 _TICK = 0.01
@@ -15,9 +16,8 @@ _SESSION = 39  # Windows from 09:30 to 16:00.
 
 def _persistent(generator: np.random.Generator, steps: int, memory: float, spread: float) -> Floats:
     values = generator.normal(0, spread, steps)
-    for step in range(1, steps):
-        values[step] = memory * values[step - 1] + np.sqrt(1 - memory**2) * values[step]
-    return values
+    values[1:] *= np.sqrt(1 - memory**2)
+    return carried_over(values, memory)
 
 
 def simulate_stock(stock: int, windows: int, seed: int = 0, updates: int = 390) -> pl.DataFrame:

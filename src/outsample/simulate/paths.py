@@ -7,15 +7,9 @@ import polars as pl
 
 from outsample.core.arrays import Floats
 from outsample.core.paths import DAILY, INTRADAY, PAST_DAYS, PATH, TARGETS, WEIGHTS
+from outsample.simulate.prices import carried_over
 
 _ROWS_PER_DAY, _MINUTE, _DAY = 40, 6e-4, 0.015
-
-
-def _carried_over(shocks: Floats, persistence: float) -> Floats:
-    """A first-order autoregression along the last axis."""
-    for step in range(1, shocks.shape[-1] if persistence else 0):
-        shocks[..., step] += persistence * shocks[..., step - 1]
-    return shocks
 
 
 def winton_rows(
@@ -36,7 +30,7 @@ def winton_rows(
 
     features, daily = generator.normal(size=(rows, 25)), shocks(4)
     daily[:, 2] += interaction * np.sign(features[:, 2] * features[:, 5])
-    minutes = _MINUTE * _carried_over(shocks(len(PATH) + len(INTRADAY)), persistence)
+    minutes = _MINUTE * carried_over(shocks(len(PATH) + len(INTRADAY)), persistence)
     features[generator.random(features.shape) < np.where(np.arange(25) % 9 == 0, 0.6, 0.03)] = np.nan
     minutes[:, : len(PATH)][generator.random((rows, len(PATH))) < 0.04] = np.nan
     weight = 1.5e6 * generator.uniform(0.8, 1.2, (rows, 1)) / np.sqrt(volatility)
@@ -51,7 +45,7 @@ def minute_bars(days: int, symbols: int = 1, seed: int = 0, persistence: float =
     """`time`, `symbol` and `close` for 390 minutes a day, from 09:30. Symbols share a fifth of their variance."""
     generator = np.random.default_rng(seed)
     shocks = 0.5 * generator.normal(size=(days, 390)) + generator.normal(size=(symbols, days, 390))
-    returns = _MINUTE * _carried_over(shocks, persistence).reshape(symbols, -1)
+    returns = _MINUTE * carried_over(shocks, persistence).reshape(symbols, -1)
     minutes = (np.arange(days)[:, None] * 1440 + np.arange(390)).ravel().astype("timedelta64[m]")
     return pl.DataFrame(
         {

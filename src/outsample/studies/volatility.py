@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from outsample.analysis.drill_down import telling_rows
+from outsample.analysis.volatility import typical_miss
 from outsample.core.dataset import Dataset, Target
 from outsample.core.errors import require_count, unknown
 from outsample.core.evaluation import Evaluation
@@ -23,7 +24,7 @@ from outsample.runs.study import study
 from outsample.simulate.books import simulate_books
 from outsample.studies.windows.labels import first_history, with_listed, with_next
 from outsample.studies.windows.measure import Windows, measure, read_market
-from outsample.studies.windows.models import WARM_UP, Walk, grouped_candidates, walking_candidates
+from outsample.studies.windows.models import IN_WORDS, WARM_UP, Walk, grouped_candidates, walking_candidates
 from outsample.studies.windows.raw import raw_tables
 
 # The power of volatility that each metric scores.
@@ -85,7 +86,10 @@ def volatility(
     target = Target(name, known_at="known_at" if windows.ordered else None)
     return Plan(
         title=f"Volatility in {windows.source.name}",
-        method=f"The target is the realized {name.removeprefix('next_')} of the next {windows.size} window. {method}",
+        method=(
+            f"The target is the realized {name.removeprefix('next_')} of the next {windows.size} window. {IN_WORDS} "
+            f"{method}"
+        ),
         source=windows.source,
         notices=notices,
         dataset=Dataset(frame, features, [target], shown, windows.ordered),
@@ -98,6 +102,8 @@ def volatility(
 
 def _explain(windows: Windows, power: int, judged: Judged) -> Evaluation:
     evaluation = Evaluation(raw_tables(windows, telling_rows(judged.focus)))
+    if judged.focus.actual.any():
+        evaluation.findings.append(typical_miss(judged.focus, power))
     listed = getattr(windows.raw, "listed", None)
     if listed is not None and "row_id" in listed:
         best = judged.focus.best

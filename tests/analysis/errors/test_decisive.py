@@ -23,6 +23,22 @@ def test_one_near_zero_actual_under_rmspe_is_named_first(panel, diagnosed):
     assert result.tables["decisive_rows"].select("time", "entity").rows() == [(100, 3)]
 
 
+def test_one_row_that_holds_much_of_the_loss_is_named_once_even_if_the_ranking_stands(panel, diagnosed):
+    frame = panel().with_columns(spoiled("actual", ONE, 40))
+    result, rest = diagnosed(frame), frame.filter(~ONE)
+    [finding] = [finding for finding in result.findings if finding.rank < 3 and "100" in finding.text]
+    clean = np.sqrt(((rest["model"] - rest["actual"]) ** 2).mean())
+    assert finding.kind == "wild-row" and "entity 3 at time 100" in finding.text
+    assert f"Without it, model has RMSE {clean:.4g} against" in finding.text
+    assert "wild-row" not in diagnosed(panel().with_columns(spoiled("model", ONE, 1e3))).said
+
+
+def test_an_upset_that_leaves_the_winner_in_place_is_background(panel, diagnosed):
+    frame = panel().with_columns(model_2=0.5 * pl.col("model") + 100 * ONE)
+    finding = diagnosed(frame).said["few-rows"]
+    assert finding.rank == 3 and "model_2 beats the baseline" in finding.text
+
+
 def test_ten_rows_hide_a_model_that_beats_the_baseline(panel, diagnosed):
     result = diagnosed(panel().with_columns(spoiled("model", TEN, 40)))
     assert "model beats the baseline base" in result.said["few-rows"].text

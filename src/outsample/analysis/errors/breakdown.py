@@ -8,7 +8,7 @@ import polars as pl
 from outsample.analysis.errors.contrast import LEVEL, Against, Contrast
 from outsample.analysis.errors.cross_sections import cross_sections
 from outsample.analysis.errors.groups import Groups
-from outsample.analysis.errors.rows import Errors, largest, table
+from outsample.analysis.errors.rows import WILD_ROW, Errors, largest, table
 from outsample.analysis.overview import evenly
 from outsample.core.arrays import Floats
 from outsample.core.evaluation import Evaluation
@@ -24,8 +24,6 @@ _ENDS = {
 _PER_END, _SPREAD_POINTS, _MIN_ROWS_PER_ENTITY = 3, 101, 3
 _SHUFFLES, _SHUFFLED_ROWS, _TESTED_ROWS = 8, 1_000_000, 1_000_000
 _HARDER, _BEYOND_SHUFFLED = 1.1, 2
-# In mean losses. The largest of ten million squared Gaussian errors is about 30.
-_WILD_ROW = 50
 Shuffled = list[dict[str, Floats]]
 
 
@@ -139,7 +137,7 @@ def _worst_time(times: Groups, shuffled: Shuffled) -> list[Finding]:
     cause, loss, top = times.cause(time), float(times.loss[time]), float(times.top_loss[time])
     by_chance = float(np.mean([one["loss_sum"][-1] for one in shuffled]))
     opening = f"The worst time, {times.keys[time]}, holds {percent(loss / errors.total)} of the loss"
-    if cause == "one row" and top > _WILD_ROW * errors.total / errors.size:
+    if cause == "one row" and top > WILD_ROW * errors.total / errors.size:
         first = errors.scored.starts[time]
         entity = errors.column("entity", first + largest(errors.loss[first : first + times.rows[time]], 1))[0]
         text = (
@@ -155,4 +153,4 @@ def _worst_time(times: Groups, shuffled: Shuffled) -> list[Finding]:
         )
     else:
         return []
-    return [Finding("worst-time", text, 2 if loss > 0.01 * errors.total else 3)]
+    return [Finding("worst-time", text, 2 if loss > 0.01 * errors.total and not errors.dominated else 3)]

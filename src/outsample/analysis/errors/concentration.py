@@ -72,10 +72,10 @@ def _distribution(ascending: dict[str, Floats], mean: float) -> pl.DataFrame:
 def _findings(errors: Errors, held: dict[str, Floats]) -> list[Finding]:
     fifth = {name: float(shares[np.searchsorted(_SHARES, 0.2)]) for name, shares in held.items()}
     # Three points matter to a reader; the second term is about three standard errors of the share.
-    if not fifth["model"] - fifth["chance"] > 0.03 + 1 / np.sqrt(errors.size):
+    if errors.dominated or not fifth["model"] - fifth["chance"] > 0.03 + 1 / np.sqrt(errors.size):
         return []
     worst = int(errors.loss.argmax())
-    chance = "well-calibrated probabilities" if errors.metric.domain == "probability" else "Gaussian errors"
+    chance = "honest probabilities" if errors.metric.domain == "probability" else "bell-curve errors"
     text = (
         f"The worst 20% of rows hold {percent(fifth['model'])} of the loss, against {percent(fifth['baseline'])} for "
         f"the baseline and {percent(fifth['chance'])} for {chance}; the worst row, {errors.place(worst)}, holds "

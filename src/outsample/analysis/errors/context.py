@@ -113,7 +113,7 @@ def _findings(frame: pl.DataFrame) -> list[Finding]:
     for record in records:
         name, correlation, p = record["column"], record["correlation"], record["p_value"]
         if record["with"] == "error" and p is not None and p <= LEVEL and abs(correlation) >= _NOTABLE:
-            baseline = f"; {beside[name]:+.2f} for the baseline" if name in beside else ""
+            baseline = f"; {beside[name]:+z.2f} for the baseline" if name in beside else ""
             text = (
                 f"The errors follow {name}, which was known in advance: forecasts run "
                 f"{'higher' if correlation > 0 else 'lower'} against the actual as it rises (correlation "

@@ -1,4 +1,4 @@
-"""Whether a handful of rows decides which model is ahead."""
+"""Whether a handful of rows decides which model is ahead, or one row most of the score."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from outsample.analysis.overview import row_table
 from outsample.core.arrays import Floats, Ints
 from outsample.core.evaluation import Evaluation
 from outsample.core.notes import Finding
-from outsample.core.words import count, number
+from outsample.core.words import count, number, percent
 
 _HANDFUL, _MIN_ROWS, _RIVALS, _BASELINES = 10, 8, 8, 4
 # Any row tips a near tie, so the handful must also be out of the ordinary: together in standard errors of the sum
@@ -34,9 +34,15 @@ def decisive_rows(errors: Errors) -> Evaluation:
         return Evaluation()
     ranking = _Ranking(errors)
     upset = next(filter(None, (ranking.upset(*pair) for pair in ranking.pairs())), None)
-    if upset is None:
-        return Evaluation()
-    return Evaluation({"decisive_rows": ranking.table(upset)}, [Finding("few-rows", ranking.sentence(upset), 1)])
+    evaluation = Evaluation()
+    if upset is not None:
+        # An upset further down the table leaves the headline as it is.
+        aside = errors.skill > 0 and upset.ahead != errors.scored.best
+        evaluation.tables["decisive_rows"] = ranking.table(upset)
+        evaluation.findings.append(Finding("few-rows", ranking.sentence(upset), 3 if aside else 1))
+    if errors.dominated and (upset is None or errors.loss.argmax() not in upset.rows):
+        evaluation.findings.append(Finding("wild-row", ranking.wild_row(), 1))
+    return evaluation
 
 
 class _Ranking:
@@ -60,8 +66,8 @@ class _Ranking:
         else:
             yield baseline, best
         others = (name for name in self.scored.candidates if name != best)
-        for rival in sorted(others, key=lambda name: totals[name] - self.at_stake[name])[:_RIVALS]:
-            yield from ((leader, rival) for leader in (best, baseline) if totals[leader] < totals[rival])
+        rivals = sorted(others, key=lambda name: totals[name] - self.at_stake[name])[:_RIVALS]
+        yield from ((top, rival) for top in (best, baseline) for rival in rivals if totals[top] < totals[rival])
 
     def upset(self, ahead: str, behind: str) -> _Upset | None:
         lead = self.totals[behind] - self.totals[ahead]
@@ -115,10 +121,7 @@ class _Ranking:
         else:
             rival = f"the baseline {ahead}" if ahead in self.scored.baselines else ahead
             change, first, second = f"{behind} beats {rival}", behind, ahead
-        actual = float(errors.actual[rows[0]])
-        tiny = errors.metric.domain == "nonzero" and abs(actual) < 0.1 * np.median(np.abs(errors.actual[errors.sample]))
-        cause = f", so near zero that {errors.metric.label} magnifies any error" if tiny else ""
-        row = f"{errors.place(rows[0])} (actual {number(actual)}{cause})"
+        row = self.row_in_words(rows[0])
         opening = (
             f"One row decides the ranking: {row}. Without it"
             if len(rows) == 1
@@ -129,6 +132,22 @@ class _Ranking:
             f"{opening}, {change}: {errors.metric.label} {number(after[first])} against {number(after[second])}, "
             f"where all rows give {number(before[first])} against {number(before[second])}."
         )
+
+    def wild_row(self) -> str:
+        errors, best, rows = self.errors, self.scored.best, largest(self.errors.loss, 1)
+        score, baseline = (self.score_without(name, rows) for name in (best, self.scored.baseline))
+        overall = errors.metric.finish(errors.baseline_total, errors.denominator.sum())
+        return (
+            f"One row holds {percent(errors.loss[rows[0]] / errors.total)} of the loss: {self.row_in_words(rows[0])}. "
+            f"Without it, {best} has {errors.metric.label} {number(score)} against the baseline's {number(baseline)}, "
+            f"where all rows give {number(errors.score)} against {number(overall)}."
+        )
+
+    def row_in_words(self, row: int) -> str:
+        errors, actual = self.errors, float(self.errors.actual[row])
+        tiny = errors.metric.domain == "nonzero" and abs(actual) < 0.1 * np.median(np.abs(errors.actual[errors.sample]))
+        cause = f", so near zero that {errors.metric.label} magnifies any error" if tiny else ""
+        return f"{errors.place(row)} (actual {number(actual)}{cause})"
 
 
 def _luck(gains: Floats) -> float:

@@ -11,6 +11,9 @@ from outsample.core.arrays import Floats, Ints
 
 _MIN_ROWS, _MIN_CROSS_SECTION = 20, 3
 _QUANTILE_SAMPLE = 500_000
+# In mean losses. The largest of ten million squared Gaussian errors is about 30.
+WILD_ROW = 50
+_DOMINANT = 0.1
 
 
 class Errors:
@@ -44,6 +47,11 @@ class Errors:
     def sample(self) -> Ints:
         """Enough rows to place a quantile."""
         return self.draw(_QUANTILE_SAMPLE)
+
+    @cached_property
+    def dominated(self) -> bool:
+        """Whether one wild row holds so much of the loss that it colours every other figure."""
+        return bool(self.loss.max() > self.total * max(_DOMINANT, WILD_ROW / self.size))
 
     def column(self, name: str, rows: Ints) -> pl.Series:
         return self.scored.source.frame[name].gather(self.scored.rows[rows])

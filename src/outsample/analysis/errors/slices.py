@@ -18,7 +18,7 @@ from outsample.core.words import number, p_value, percent
 
 SAMPLE = 200_000
 _MIN_ROWS, _SHORTLIST = 60, 3
-_PROMISING, _WORSE_THAN_USUAL = 0.05, 1.05
+_PROMISING, _WORSE_THAN_USUAL, _SAME_SKILL = 0.05, 1.05, 0.1
 _AGAINST: tuple[Against, ...] = ("baseline", "usual")
 
 
@@ -136,7 +136,8 @@ def _finding(errors: Errors, row: dict) -> Finding:
     score = f"{errors.metric.label} {number(row['score'])}"
     skills = f"skill {percent(skill, signed=True)} against {percent(usual_skill, signed=True)}"
     usual = f"{score} against {number(row['overall_score'])} on all rows"
-    merely_hard = row["worse_than"] == "usual" and None not in (skill, usual_skill) and skill >= usual_skill
+    keeps_skill = None not in (skill, usual_skill) and skill >= usual_skill - _SAME_SKILL * abs(usual_skill)
+    merely_hard = row["worse_than"] == "usual" and keeps_skill
     if row["worse_than"] == "baseline":
         what = f"the model loses to the baseline: {score} against {number(row['baseline_score'])}, {skills} on all rows"
     elif merely_hard:

@@ -1,20 +1,12 @@
 """Table columns that several of these sections share."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import polars as pl
 
 from outsample.core.words import percent
+from outsample.reporting.formats import SKILL, signed
 from outsample.reporting.sections import Grid, View, grid
-
-SIGNED = partial(percent, signed=True)
-PERCENT_AXIS = {"tickformat": "~%"}
-
-
-def fixed(spec: str) -> Callable[[float | None], str]:
-    return lambda value: "" if value is None else format(value, spec)
 
 
 def keys(view: View) -> dict[str, Any]:
@@ -35,7 +27,7 @@ def slice_grid(view: View, title: str, slices: pl.DataFrame) -> Grid:
         "loss_share": ("Loss", percent),
         "score": view.metric,
         "overall_score": "On all rows",
-        "skill": ("Skill", SIGNED),
-        "overall_skill": ("On all rows", SIGNED),
+        **SKILL,
+        "overall_skill": ("On all rows", signed),
     }
     return grid(title, merged, columns)

@@ -12,7 +12,7 @@ _COLUMNS = 10
 def conditions(view: View) -> Section | None:
     slices, context = view.tables.get("slices"), view.tables.get("context_correlations")
     parts: list[Chart | Grid] = []
-    sentences = []
+    question, sentences = f"In which conditions does {view.focus['model']} fail?", []
     if slices is not None and len(slices):
         parts.append(slice_grid(view, "Conditions that were found on some times and held on others", slices))
         sentences.append(
@@ -21,11 +21,11 @@ def conditions(view: View) -> Section | None:
             "worse than the baseline is the model's own failure."
         )
     elif slices is not None:
-        sentences.append("No rule of one or two conditions marks out bad rows on both halves of the times.")
+        sentences.append("A search for conditions in which it does reliably worse found none.")
     if context is not None:
         parts += [_correlations(context, name) for name in ("error", "actual") if (context["with"] == name).any()]
-        sentences.append("A column that goes with the error, beyond the grey range, holds something the model misses.")
-    return Section("In which conditions does it fail?", " ".join(sentences), parts) if parts else None
+        sentences.append("A blue dot outside its grey bar marks a column that holds something the model misses.")
+    return Section(question, " ".join(sentences), parts) if parts else None
 
 
 def _correlations(context: pl.DataFrame, name: str) -> Chart:
@@ -40,7 +40,7 @@ def _correlations(context: pl.DataFrame, name: str) -> Chart:
         baseline = context.filter(pl.col("with") == "baseline error", pl.col("column").is_in(labels.to_list()))
         traces.append(points(baseline["correlation"], baseline["column"], "Baseline", BASELINE, 8))
     return Chart(
-        f"Context columns by correlation with the {name}",
+        f"What was known in advance, by its correlation with the {name}",
         traces,
         "Correlation (above zero: too high as the column rises)" if of_error else "Rank correlation",
         "",

@@ -4,13 +4,15 @@ import polars as pl
 
 from outsample.core.words import number, percent
 from outsample.reporting.charts import BASELINE, CHANCE, MODEL, Chart, bars, line
-from outsample.reporting.errors.columns import PERCENT_AXIS, slice_grid
+from outsample.reporting.errors.columns import slice_grid
 from outsample.reporting.errors.rows import worst_grid
+from outsample.reporting.formats import PERCENT_AXIS
 from outsample.reporting.sections import Grid, Section, View
 
 
 def direction(view: View) -> Section | None:
-    if "error_direction" not in view.tables:
+    # A probability is too low whenever the event happens; calibration asks the useful question.
+    if "error_direction" not in view.tables or view.of_probabilities:
         return None
     parts: list[Chart | Grid] = [_sides(view)]
     if "by_actual" in view.tables:

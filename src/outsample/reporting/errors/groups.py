@@ -6,7 +6,7 @@ import polars as pl
 
 from outsample.core.words import number, percent
 from outsample.reporting.charts import ACTUAL, BASELINE, CHANCE, MODEL, WORSE, Chart, bars, line, points
-from outsample.reporting.errors.columns import PERCENT_AXIS, SIGNED, fixed
+from outsample.reporting.formats import PERCENT_AXIS, SKILL, two_places
 from outsample.reporting.sections import Grid, Section, View, grid
 
 _NAMED, _LISTED = 30, 12
@@ -20,8 +20,8 @@ def entities(view: View) -> Section | None:
     return Section(
         "Which entities does it fail on?",
         f"A high {view.metric} marks an entity that is hard to forecast. Low skill marks one where the model itself "
-        "falls short of the baseline. The grey line is the spread that the same losses give when dealt to entities "
-        f"at random.{_middle(view, 'entity', 'entities')}",
+        "falls short of the baseline. Points near the grey line differ from the rest no more than "
+        f"chance would make them.{_middle(view, 'entity', 'entities')}",
         [*_spreads(view, "entity", "Entities"), _extremes(view, "entity")],
     )
 
@@ -31,8 +31,9 @@ def times(view: View) -> Section | None:
         return None
     return Section(
         "When does it fail, and is it one row or the whole market?",
-        "A spread wider than the grey line means that entities have their bad moments together."
-        f"{_middle(view, 'time', 'times')} Standardising puts a time's series on one scale, to compare their shapes.",
+        "Each point is one time, across all entities. Points that leave the grey line mean that entities have their "
+        f"bad moments together.{_middle(view, 'time', 'times')} The last charts open up the worst time and the best; "
+        "Standardised puts their series on one scale.",
         [
             *_spreads(view, "time", "Times"),
             _extremes(view, "time"),
@@ -61,7 +62,7 @@ def _spreads(view: View, by: str, plural: str) -> list[Chart]:
         rows = rows[1:] if cropped else rows
         names, note = [str(key) for key in rows["key"]], " (the worst is off the scale)" if cropped else ""
         x = names if named else rows["quantile"]
-        traces = [line(x, rows["shuffled"], "Shuffled", CHANCE, "dash")]
+        traces = [line(x, rows["shuffled"], "Chance", CHANCE, "dash")]
         if is_score:
             traces.append(points(x, rows["baseline"], "Baseline", BASELINE, 8 if named else 4, text=names))
         traces.append(points(x, rows["model"], "Best model", MODEL, 9 if named else 5, text=names))
@@ -91,7 +92,7 @@ def _scale(ascending: list[float]) -> dict[str, Any]:
 
 def _extremes(view: View, by: str) -> Grid:
     columns: dict = {"key": (by.capitalize(), str), "score": view.metric, "baseline_score": "Baseline"}
-    columns |= {"skill": ("Skill", SIGNED), "loss_share": ("Share of loss", percent)}
+    columns |= {**SKILL, "loss_share": ("Share of loss", percent)}
     rows, title = view.tables[f"{by}_profile"], "From hardest to easiest"
     if len(rows) <= _LISTED:
         rows = rows.sort("score", descending=True, nulls_last=True)
@@ -99,7 +100,7 @@ def _extremes(view: View, by: str) -> Grid:
         rows, title, columns = view.tables[f"{by}_extremes"], "The worst and the best", {"end": ""} | columns
     for name, whose in (("forecast", "model"), ("baseline", "baseline")):
         if rows[f"{name}_correlation"].is_not_null().any():
-            columns[f"{name}_correlation"] = (f"Correlation: {whose} with actual", fixed(".2f"))
+            columns[f"{name}_correlation"] = (f"Correlation: {whose} with actual", two_places)
     columns["top_row_share"] = ("Worst row's part", percent)
     if by == "time" and "cause" in rows.columns:
         columns["cause"] = "Extra loss is in"

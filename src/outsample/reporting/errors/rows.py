@@ -6,13 +6,15 @@ import polars as pl
 
 from outsample.core.words import number, percent
 from outsample.reporting.charts import BASELINE, CHANCE, MODEL, Chart, line
-from outsample.reporting.errors.columns import PERCENT_AXIS, keys
+from outsample.reporting.errors.columns import keys
+from outsample.reporting.formats import PERCENT_AXIS
 from outsample.reporting.sections import Grid, Section, View, grid
-
-_PROBABILITY_METRICS = ("logloss", "brier")
 
 
 def few_rows(view: View) -> Section | None:
+    # Modest probabilities cost about the same on every row, which would fill the section with nothing.
+    if view.of_probabilities and not view.found("few-rows", "wild-row", "concentration"):
+        return None
     parts: list[Chart | Grid] = []
     text = "A row's loss is its part in the score, such as its squared error."
     if "decisive_rows" in view.tables:
@@ -20,7 +22,7 @@ def few_rows(view: View) -> Section | None:
     if "loss_concentration" in view.tables:
         held = view.tables["loss_concentration"]
         fifth = held.row(by_predicate=pl.col("share_of_rows") == 0.2, named=True)
-        chance = "Calibrated probabilities" if view.summary["metric"] in _PROBABILITY_METRICS else "Gaussian errors"
+        chance = "Honest probabilities" if view.of_probabilities else "Bell-curve errors"
         text += (
             f" The worst 20% of rows hold {percent(fifth['model'])} of it. Some of that is normal: the grey line "
             f"({percent(fifth['chance'])}) is what chance alone gives."

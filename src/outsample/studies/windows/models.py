@@ -11,6 +11,11 @@ from outsample.models.har import Har
 from outsample.models.positive import Ewma, Positive
 from outsample.models.ratio_boosting import RatioBoosting
 
+IN_WORDS = (
+    "EWMA is an average of recent volatility that favours the newest. HAR is a regression on volatility over three "
+    "spans; HARQ trusts the latest less when it was noisy, log-HAR works in logarithms, and log-HAR-X adds further "
+    "features. LightGBM grows decision trees on all the features, and the blend is the mean of those last two."
+)
 WARM_UP = 22  # Windows in HAR's longest average.
 _OWN_LABELS = 50
 _GARCH_RETURNS = 100
