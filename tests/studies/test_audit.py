@@ -164,6 +164,83 @@ def test_a_label_in_the_data_may_be_used_only_once_it_is_known(lag, leaks):
     assert [(leak["column"], leak["reach"]) for leak in result.leaks] == leaks
 
 
+@pytest.mark.parametrize(
+    ("name", "label", "price"),
+    [
+        ("outcome", lambda d: by(d).shift(-3) / d.close - 1, True),
+        ("outcome", lambda d: (by(d).shift(-3) > d.close).astype(int), True),
+        ("outcome", lambda d: by(d).shift(-3), True),
+        ("y", lambda d: by(d, "volume").shift(-3), False),
+    ],
+)
+def test_a_plain_label_in_the_data_is_found_unasked(name, label, price):
+    data = simulated().assign(**{name: label})
+    result = outsample.audit(
+        data if price else data.drop(columns=["open", "close"]),
+        lambda d: d.assign(early=by(d, name).shift(2), waited=by(d, name).shift(3)),
+    )
+    assert [(leak["column"], leak["reach"]) for leak in result.leaks] == [("early", 1)]
+    assert "waited" in result.clean and f"{name} (3 rows later)" in result.summary["notices"][0]["text"]
+
+
+def test_honest_columns_are_not_taken_for_labels():
+    data = simulated(1).assign(close=lambda d: 100 + np.sin(np.arange(len(d)) * np.pi / 5 + 0.1))
+    data = data.assign(change=data.close.diff(), open=data.close.shift(), forward_pe=data.volume / 100)
+    result = outsample.audit(data, lambda d: d.assign(both=d.change * d.open * d.forward_pe))
+    assert not result.leaks and [notice["kind"] for notice in result.summary["notices"]] == ["possible-labels"]
+    data = simulated(1).assign(y=lambda d: d.dp.shift(-1))
+    assert not outsample.audit(data, lambda d: d.assign(twice=d.y * 2), targets="y", horizon=0).leaks
+
+
+def test_a_leak_under_unseeded_noise_is_caught_and_wild_noise_is_not_accused():
+    dice = np.random.default_rng(0)  # It carries on from run to run, as an unseeded one does.
+
+    def make(d):
+        change = np.log(by(d).shift(-1) / d.close)
+        return d[["date", "ticker"]].assign(
+            near=change + dice.normal(0, change.groupby(d.ticker).head(5).std(), len(d)),
+            everywhere=np.log(d.close.mean()) + dice.normal(0, 0.03, len(d)),
+            wild=dice.standard_cauchy(len(d)) ** 3,
+            one_draw=d.close * dice.normal(),
+        )
+
+    result = outsample.audit(simulated(), make)
+    assert [leak["column"] for leak in result.leaks] == ["near", "everywhere"]
+    assert (result.leaks[0]["reach"], result.summary["random"]) == (1, ["wild", "one_draw"])
+
+
+def test_keys_are_found_under_any_name_and_a_date_is_shown_as_one():
+    data = simulated().rename(columns={"date": "when", "ticker": "firm no"})
+
+    def make(d):
+        return d[["firm no"]].assign(when=d.when.dt.date, ahead=d.groupby("firm no").close.shift(-2))
+
+    [leak] = outsample.audit(data, make).leaks
+    assert (leak["reach"], len(leak["example"]["time"])) == (2, len("2000-01-31"))
+
+
+SHARING = """
+import os, sys
+rows = [line.split(",") for line in open(sys.argv[1]).read().split()[1:]]
+lock = os.path.join(sys.argv[3], "lock")
+try:
+    os.mkdir(lock)
+    __import__("time").sleep(0.05)
+    os.rmdir(lock)
+    offset = 0
+except FileExistsError:
+    offset = 1
+print("date,x", *(f"{day},{float(close) + offset}" for day, close in rows), sep="\\n", file=open(sys.argv[2], "w"))
+"""
+
+
+def test_runs_that_disturb_one_another_are_repeated_one_by_one(tmp_path):
+    (tmp_path / "mine.py").write_text(SHARING)
+    command = python(tmp_path / "mine.py", "{data}", "{out}", tmp_path)
+    result = outsample.audit(random_walk(40).select("date", "close"), command=command, jobs=4)
+    assert (result.clean, [notice["kind"] for notice in result.summary["notices"]]) == (["x"], ["jobs"])
+
+
 def test_the_function_gets_plausible_data_like_the_users_and_cannot_harm_it():
     data = simulated(1).set_index("date").tz_localize("America/New_York").astype({"ticker": "category"})
     data = data.assign(high=data[["open", "close"]].max(axis=1) * 1.002, volume=data.volume.astype("int32"))

@@ -243,6 +243,25 @@ def test_a_column_that_all_but_contains_the_target_gets_the_first_finding(column
     assert [(finding.rank, "'magic'" in finding.text) for finding in findings] == [(0, True)] * flagged
 
 
+def test_a_longer_forward_return_is_suspected_as_a_feature_or_under_too_short_a_horizon():
+    data = panel().with_columns(far=pl.col("close").pct_change(10).shift(-10).over("ticker"))
+    [finding] = plan(data, features={"columns": ["far"]}).explain(None).findings
+    assert "'far' follows the move of 'close' over the next 10 rows" in finding.text
+    [finding] = plan(data, target={"column": "far", "horizon": 9}).explain(None).findings
+    assert (finding.rank, "Set horizon = 10" in finding.text) == (0, True)
+    assert plan(data, target={"column": "far", "horizon": 10}).explain(None).findings == []
+    with pytest.raises(LeakError, match=r"early sees 1 step[^\n]*\nCompute"):
+        plan(data, features={"function": lambda d: d.with_columns(early=pl.col("far").shift(9).over("ticker"))})
+
+
+def test_a_built_in_study_takes_a_holdout():
+    settings = {"recipe": "momentum", "lookbacks": [3, 6], "horizons": [1, 4], "trains": [5], "steps": [1]}
+    prices = random_walk(300, days_apart=7)
+    summary = outsample.run({"study": settings, "scheme": {"holdout": 50}}, prices).summary
+    assert summary["last_time"] < summary["holdout"]["first_time"] == str(prices["date"][-54])
+    assert (summary["holdout"]["model"], summary["holdout"]["target"]) == tuple(summary["best"].values())[:2]
+
+
 def test_an_honest_feature_of_a_persistent_target_is_not_suspected():
     data = panel(300).with_columns(y=pl.col("close").shift(-1).over("ticker"))
     assert plan(data, features={"columns": ["close"]}).explain(None).findings == []

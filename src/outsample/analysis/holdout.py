@@ -15,8 +15,9 @@ from outsample.core.words import count, p_value, percent
 
 
 def _first_held(forecasts: Forecasts, times: int) -> Any:
-    frame = forecasts.targets[0].frame
-    clock = frame["time"].filter(frame["actual"].cast(pl.Float64).is_not_nan()).unique(maintain_order=True)
+    """One start for all targets, counted back from the last time at which each of them has an outcome."""
+    clocks = (t.frame["time"].filter(t.frame["actual"].cast(pl.Float64).is_not_nan()) for t in forecasts.targets)
+    clock = min(clocks, key=lambda own: own[-1]).unique(maintain_order=True)
     if forecasts.scheme != "walk-forward":
         raise InputError("A holdout is the end of a walk forward, and grouped folds have no end. Remove one of them.")
     if times >= len(clock):
@@ -30,24 +31,32 @@ def without_holdout(forecasts: Forecasts, times: int) -> Forecasts:
     return replace(forecasts, targets=[t.with_frame(t.frame.filter(known)) for t in forecasts.targets])
 
 
-def score_holdout(forecasts: Forecasts, times: int, focus: Scored, seed: int) -> tuple[Forecasts, Evaluation]:
+def score_holdout(
+    forecasts: Forecasts, times: int, focus: Scored, chosen_on: str, seed: int
+) -> tuple[Forecasts, Evaluation]:
     """The forecasts with the other candidates' holdout blanked, so nobody picks on it, and the chosen one's result."""
     first = _first_held(forecasts, times)
     held, targets = pl.col("time") >= first, []
     for target in forecasts.targets:
         others = [m.column for m in target.models if m.role == "candidate" and m.name != focus.best]
         targets.append(target.with_frame(target.frame.with_columns(pl.when(~held).then(c).alias(c) for c in others)))
-    source = next(target for target in targets if target.name == focus.target)
-    models = [model for model in source.models if model.role == "baseline" or model.name == focus.best]
-    alone = Forecasts([source.with_frame(source.frame.filter(held), models)], forecasts.scheme)
-    facts = judge(alone, focus.metric, seed)[0].facts
-    score = next(score for score in facts["scores"] if score["model"] == focus.best)
+    # The choice may have been made on a pooled group of targets, and is then scored on that group.
+    names = forecasts.groups.get(chosen_on, [chosen_on])
+    sources = [target for target in targets if target.name in names]
+    kept = [
+        one.with_frame(one.frame.filter(held), [m for m in one.models if m.role == "baseline" or m.name == focus.best])
+        for one in sources
+    ]
+    groups = {chosen_on: names} if chosen_on in forecasts.groups else {}
+    facts = judge(Forecasts(kept, forecasts.scheme, groups=groups), focus.metric, seed)[0].facts
+    score = next(score for score in facts["scores"] if (score["model"], score["target"]) == (focus.best, chosen_on))
+    span = kept[0].frame.filter(pl.col("actual").cast(pl.Float64).is_not_nan())["time"].n_unique()
     tested = "too short to test" if facts["verdict"] == "too-little-data" else f"p-value {p_value(score['p_value'])}"
     text = (
-        f"On the holdout (the last {count(times, 'time')}, from {first}), which played no part in choosing it, "
+        f"On the holdout (the last {count(span, 'time')}, from {first}), which played no part in choosing it, "
         f"{focus.best} has a skill of {percent(score['skill'], signed=True)} ({tested})."
     )
-    left_out = source.frame.height - focus.source.frame.height
+    left_out = next(one for one in sources if one.name == focus.target).frame.height - focus.source.frame.height
     notice = f"{count(left_out, 'row')} left out of the leaderboard: the outcome was unknown when the holdout began."
     return replace(forecasts, targets=targets), Evaluation(
         findings=[Finding("holdout", text, 1)],

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from outsample.core.arrays import codes, floats, stable_order
 from outsample.core.errors import listing
 from outsample.core.notes import Finding
+from outsample.core.words import count
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 50_000
 _SUSPECT = 0.9
@@ -15,6 +17,7 @@ _SUSPECT = 0.9
 _SHARE_LEFT = 0.25
 # Ranks of two values, such as up and down, can correlate no better than this with those of many.
 _BEST_WITH_TIES = 0.866
+_LONGEST_MOVE, _MOVES_SAMPLED, _FEWEST_TURNS = 260, 2000, 10
 
 
 def _closeness(column: pl.Series, target: pl.Series) -> float:
@@ -26,6 +29,44 @@ def _closeness(column: pl.Series, target: pl.Series) -> float:
         return 0.0
     most = max(min(x.std(), y.std()) / max(x.std(), y.std()), _BEST_WITH_TIES)
     return min(abs(float(np.corrcoef(x, y)[0, 1])) / most, 1.0)
+
+
+def forward_moves(columns: pl.DataFrame, price: pl.Series, entity: pl.Series) -> dict[str, int]:
+    """The columns that tell which way the price goes over its entity's next rows, and over how many.
+
+    That covers any forward return, direction or later price. The rows are in time order.
+    """
+    rows = stable_order(series := codes(entity))[:_MOVES_SAMPLED]
+    prices, series, most = floats(price[rows]), series[rows], min(_LONGEST_MOVE, len(rows) // 4)
+    spans = np.r_[-most:0, 1 : most + 1]
+    other = np.arange(len(rows)) + spans[:, None]
+    inside = (other >= 0) & (other < len(rows)) & (series.take(other, mode="clip") == series)
+    later = prices.take(other, mode="clip")
+    moves = ((later > prices).astype(np.float32) - (later < prices)) * inside
+    moved, found = np.abs(moves), {}
+    for column in columns:
+        values = floats(column[rows])
+        for level in (0, prices):
+            side = (values > level).astype(np.float32) - (values <= level)
+            if np.count_nonzero(side[1:] * side[:-1] < 0) >= _FEWEST_TURNS:
+                agreement = moves @ side / np.maximum(moved @ np.abs(side), 2 * _FEWEST_ROWS)
+                # In prices that repeat in a cycle, an honest column matches the past as well.
+                if agreement[most:].max() > 0.96 and np.abs(agreement[:most]).max() < 0.8:
+                    found[column.name] = int(agreement[most:].argmax()) + 1
+    return found
+
+
+def screen_against_price(frame: pl.DataFrame, price: pl.Series, target: str, horizon: int) -> list[Finding]:
+    """A warning for each feature that holds a later move of the price, and for a target that spans more rows than
+    its `horizon`. The frame has `entity`, the target and the features, in time order."""
+    texts = []
+    for name, span in forward_moves(frame.drop("entity"), price, frame["entity"]).items():
+        what = f"Suspect a leak: {name!r} follows the move of {price.name!r} over the next {count(span, 'row')}"
+        if name != target:
+            texts.append(f"{what}, which was not known at its row's time. Remove it from the features.")
+        elif span > horizon:
+            texts.append(f"{what}, so with horizon = {horizon} the models learnt it too early. Set horizon = {span}.")
+    return [Finding("leak-suspected", text, 0) for text in texts[:3]]
 
 
 def screen(frame: pl.DataFrame, columns: Sequence[str], target: str, last_known: pl.Series | None) -> list[Finding]:

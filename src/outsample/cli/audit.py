@@ -27,9 +27,14 @@ def audit(
     target: Annotated[
         list[str] | None, option(help="A column of the data that is known only later, such as a forward return.")
     ] = None,
-    horizon: Annotated[int, option(help="How many rows later each --target is known.")] = 1,
+    horizon: Annotated[
+        int | None, option(help="How many rows later each --target is known.", default="as the data shows, or 1")
+    ] = None,
     timeout: Annotated[float, option(help="Seconds allowed for each run of the command.")] = 300,
+    jobs: Annotated[int | None, option(help="Runs of the command at a time.", default="a core each, up to 4")] = None,
     **shared: Any,
 ) -> Any:
     """Find look-ahead in your own code. Exits with 1 if there is any."""
-    return outsample.audit(data, command=command, targets=target or (), horizon=horizon, timeout=timeout, **shared)
+    return outsample.audit(
+        data, command=command, targets=target or (), horizon=horizon, timeout=timeout, jobs=jobs, **shared
+    )

@@ -1,21 +1,23 @@
 """The look-ahead audit: change everything after a cut-off, and see what moves at or before it."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from outsample.core.errors import InputError, listing
 from outsample.core.notes import Notice
 from outsample.core.words import count
-from outsample.engine.audit_futures import Change, Futures, Variant
+from outsample.engine.audit_futures import Change, Futures, Probe, Variant
+from outsample.engine.audit_noise import Suspect, confirmed
 from outsample.engine.audit_outputs import ROWS, Move, Original, Output
+from outsample.engine.pool import Pool
 
 FEWEST_TIMES = 10
 _MOST_AIMED_CUTS, _MOST_MEASURED_LEAKS = 16, 6
 _ALTERED: tuple[Change, ...] = ("raised", "lowered")
-Probe = tuple[int, Change]
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def _distinct_texts(*values: Any) -> list[str]:
 
 @dataclass(frozen=True)
 class Audited:
-    """`random` columns differ from run to run, so only a leak far larger than their noise could show."""
+    """`random` columns differ from run to run, so a small leak could hide in their noise."""
 
     leaks: list[Leak]
     clean: list[str]
@@ -59,56 +61,110 @@ class Audited:
     notices: list[Notice]
 
 
-def find_leaks(futures: Futures, run: Callable[[Variant], Output]) -> Audited:
-    """Audit `run`, which gives the code's output for a variant of the data, or raises InputError."""
+class _Disturbed(Exception):
+    """A run beside others gave another result than it does alone."""
+
+
+def find_leaks(futures: Futures, run: Callable[[Variant], Output], jobs: int = 1) -> Audited:
+    """Audit `run`, which gives the code's output for a variant of the data, or raises InputError.
+
+    Up to `jobs` runs go side by side, but no column is accused, and no failure counted, except on a run alone.
+    """
     if len(futures.clock) < FEWEST_TIMES:
         raise InputError(f"The data has {count(len(futures.clock), 'time')}; an audit needs {FEWEST_TIMES} or more.")
-    audit = _Audit(futures, run)
-    audit.spread_cuts()
-    audit.aimed_cuts()
-    audit.require_evidence()
+    audit = _Audit(futures, run, Pool(jobs))
+    try:
+        audit.spread_cuts()
+        audit.aimed_cuts()
+    except _Disturbed:
+        audited = find_leaks(futures, run)
+        text = "Runs side by side disturbed one another, as if they shared a file, so the audit ran them one by one."
+        return replace(audited, runs=audited.runs + audit.runs, notices=[*audited.notices, Notice("jobs", text)])
     for name in audit.leaking()[:_MOST_MEASURED_LEAKS]:
         audit.measure(name)
+    audit.repeat_random()
+    audit.require_evidence()
     return audit.result()
 
 
 class _Audit:
-    def __init__(self, futures: Futures, run: Callable[[Variant], Output]) -> None:
-        self.futures, self.code, self.runs = futures, run, 0
+    def __init__(self, futures: Futures, run: Callable[[Variant], Output], pool: Pool) -> None:
+        self.futures, self.code, self.pool, self.runs = futures, run, pool, 0
         self.last_cut = len(futures.clock) - 2
         self.original = Original(self._run(Variant()))
-        self.original.learn_noise(self._run(Variant()))
+        self.again = self._run(Variant())
+        self.original.learn_noise(self.again)
         self.moves: dict[Probe, dict[str, Move]] = {}
         self.failures: dict[Probe, InputError] = {}
+        self.suspects: dict[str, Suspect] = {}
+        self.blanked: set[Probe] = set()
         self.rounding: dict[str, float] | None = None
-        self.responded = self.blanked = False
+        self.responded = False
 
     def _run(self, variant: Variant) -> Output:
         self.runs += 1
         return self.code(variant)
 
-    def probe(self, cut: int, change: Change) -> dict[str, Move]:
-        if (cut, change) not in self.moves:
-            try:
-                self.moves[cut, change] = self._moves(cut, change)
-            except InputError as error:
-                self.moves[cut, change], self.failures[cut, change] = {}, error
-        return self.moves[cut, change]
+    def _attempt(self, probe: Probe | None) -> Output | None:
+        with suppress(InputError):
+            return self.code(self.futures.variant(*probe) if probe else Variant())
+        return None
 
-    def _moves(self, cut: int, change: Change) -> dict[str, Move]:
-        variant, shorter = self.futures.variant(cut, change), change not in _ALTERED
-        output = self._run(variant)
+    def probe_all(self, probes: Iterable[Probe]) -> None:
+        waiting = [probe for probe in dict.fromkeys(probes) if probe not in self.moves]
+        while waiting:
+            batch, waiting = waiting[: self.pool.jobs], waiting[self.pool.jobs :]
+            if len(batch) == 1:
+                self._probe_alone(batch[0])
+                continue
+            self.runs += len(batch)
+            for probe, output in zip(batch, self.pool.map(self._attempt, batch, "Auditing"), strict=True):
+                if output and not self._accuses(probe, output):
+                    self._record(probe, output)
+                    continue
+                alone = self._probe_alone(probe)
+                if alone and not (output and self.original.agree(output, alone)):
+                    raise _Disturbed
+
+    def _probe_alone(self, probe: Probe) -> Output | None:
+        try:
+            variant = self.futures.variant(*probe)
+            output = self._run(variant)
+            self._record(probe, output, self._doubt(probe, variant, output) if self._accuses(probe, output) else None)
+        except InputError as error:
+            self.moves[probe], self.failures[probe] = {}, error
+            return None
+        return output
+
+    def _moves(self, probe: Probe, output: Output, rounding: dict[str, float] | None) -> tuple[dict[str, Move], bool]:
+        return self.original.moves(output, probe[0], probe[1] not in _ALTERED, rounding or self.rounding or {})
+
+    def _accuses(self, probe: Probe, output: Output) -> bool:
+        return bool(self._moves(probe, output, None)[0].keys() - set(self.leaking()))
+
+    def _record(self, probe: Probe, output: Output, rounding: dict[str, float] | None = None) -> None:
         self.responded = self.responded or not self.original.equals(output)
-        moves, self.blanked = self.original.moves(output, cut, shorter, self.rounding or {})
-        if moves.keys() - set(self.leaking()):
-            # Before a column is accused, rule out rounding error, and randomness that agreed twice by luck.
-            if self.rounding is None:
-                self.original.learn_noise(self._run(Variant()))
-                self.rounding = self._rounding(Variant(), self.original.output, len(self.futures.clock))
-            here = self._rounding(variant, output, cut)
-            both = {name: self.rounding.get(name, 0) + here.get(name, 0) for name in {*here, *self.rounding}}
-            moves = self.original.moves(output, cut, shorter, both)[0]
-        return moves
+        self.moves[probe], blanked = self._moves(probe, output, rounding)
+        if blanked:
+            self.blanked.add(probe)
+        for name in self.original.random() if probe[1] in _ALTERED else ():
+            change, noise = (self.original.change(run, name, probe[0]) for run in (output, self.again))
+            new = Suspect(probe, change, noise)
+            self.suspects[name] = max(self.suspects.get(name, new), new, key=lambda suspect: suspect.excess)
+
+    def _doubt(self, probe: Probe, variant: Variant, output: Output) -> dict[str, float]:
+        """The rounding error to allow before a column is accused. Randomness that agreed twice by luck shows too."""
+        if self.rounding is None:
+            self.original.learn_noise(self._run(Variant()))
+            self.rounding = self._rounding(Variant(), self.original.output, len(self.futures.clock))
+        if self._moves(probe, output, self.original.worst_rounding())[0] == self._moves(probe, output, None)[0]:
+            return self.rounding
+        here = self._rounding(variant, output, probe[0])
+        return {name: self.rounding.get(name, 0) + here.get(name, 0) for name in {*here, *self.rounding}}
+
+    def _altered(self, cuts: Sequence[int]) -> None:
+        # Neighbours have different cut-offs, so that a run which gets another's result shows it.
+        self.probe_all((cut, change) for change in _ALTERED for cut in cuts)
 
     def _rounding(self, variant: Variant, output: Output, cut: int) -> dict[str, float]:
         with suppress(InputError):
@@ -120,13 +176,11 @@ class _Audit:
         first = min(max(int(self.original.step[0]), 0), self.last_cut)
         last = min(max(int(self.original.step[-1]), first), self.last_cut)
         early, middle, late = (first + round(share * (last - first)) for share in (0.3, 0.6, 0.85))
-        for cut in (early, middle, min(middle + 1, last), self.last_cut):
-            for change in _ALTERED:
-                self.probe(cut, change)
-        for cut in (middle, min(middle + 1, last), late):
-            self.probe(cut, "removed")
-            if self.blanked:  # A value that needs the next row's time, or honest code that waits for a label?
-                self.probe(cut, "thinned")
+        following = min(middle + 1, last)
+        self._altered([middle, following, early, self.last_cut])
+        self.probe_all((cut, "removed") for cut in (middle, following, late))
+        # A value that needs the next row's time, or honest code that waits for a label?
+        self.probe_all([(cut, "thinned") for cut, _ in sorted(self.blanked)])
 
     def aimed_cuts(self) -> None:
         """A leak at each refit or in each gap shows only when the cut-off falls right there."""
@@ -134,9 +188,17 @@ class _Audit:
         votes = Counter(step for name in unproven for step in self.original.telling_steps(name))
         gaps = list(dict.fromkeys(self.futures.gaps()))[: _MOST_AIMED_CUTS // 2] if unproven else []
         cuts = dict.fromkeys(cut for cut in [*gaps, *dict(votes.most_common())] if 0 <= cut <= self.last_cut)
-        for cut in list(cuts)[: max(_MOST_AIMED_CUTS, len(gaps) + len(unproven))]:
-            for change in _ALTERED:
-                self.probe(cut, change)
+        self._altered(list(cuts)[: max(_MOST_AIMED_CUTS, len(gaps) + len(unproven))])
+
+    def repeat_random(self) -> None:
+        def run(probes: Sequence[Probe | None]) -> list[Output | None]:
+            self.runs += len(probes)
+            return list(map(self._attempt, probes))
+
+        leaking = self.leaking()
+        suspects = {name: suspect for name, suspect in self.suspects.items() if name not in leaking}
+        for name, move in confirmed(suspects, self.original, run).items():
+            self.moves[suspects[name].probe][name] = move
 
     def require_evidence(self) -> None:
         """Code that was never really tested must not pass."""
@@ -171,7 +233,9 @@ class _Audit:
         step, stride, growing = self.moves[cut, change][name].step, 1, True
         while stride and cut < self.last_cut:
             later = min(cut + stride, self.last_cut)
-            move = self.probe(later, change).get(name)
+            if (later, change) not in self.moves:
+                self._probe_alone((later, change))
+            move = self.moves[later, change].get(name)
             if move is not None and move.step <= step:
                 cut = later
             else:
@@ -181,7 +245,11 @@ class _Audit:
     def _leak(self, name: str) -> Leak:
         cut, change = self._furthest(name)
         move = self.moves[cut, change][name]
-        example = self.original.keys.row(move.row, named=True) | {
+        time, entity = self.original.keys.row(move.row)
+        example = {
+            # Beside times of day, a date was read as its last instant.
+            "time": time.date() if isinstance(time, datetime) and time.time() == datetime.max.time() else time,
+            "entity": entity,
             "before": None if name == ROWS else self.original.values[name][move.row],
             "after": move.changed_to,
             "cut_off": self.futures.clock[cut],

@@ -10,6 +10,8 @@ import polars as pl
 from outsample.core.arrays import Floats, Ints, Mask, codes, floats, stable_order
 
 Change = Literal["raised", "lowered", "removed", "thinned"]
+# The last step that stays as it is, and what happens to the later ones.
+Probe = tuple[int, Change]
 _FEW_VALUES = 12
 
 
@@ -19,6 +21,10 @@ class Variant:
 
     columns: Sequence[pl.Series] = ()
     keep: Mask | None = None
+
+    def of(self, frame: pl.DataFrame) -> pl.DataFrame:
+        frame = frame.with_columns(self.columns)
+        return frame if self.keep is None else frame.filter(self.keep)
 
 
 @dataclass

@@ -16,6 +16,7 @@ ROWS = "(which rows exist)"
 # Shares of a column's size. With fewer rows, sums are taken in another order, and perhaps in 32 bits.
 _ROUNDING, _ROUNDING_WHEN_SHORTER = 1e-9, 2e-5
 _TIMES_THE_NOISE = 10
+_SHORTEST_FIT = 4
 # Changes of this share of a column's size are no longer rounding error, but a tie that fell the other way,
 # as in a tree. Allowing for those would hide real leaks.
 _NO_ROUNDING = 1e-3
@@ -68,6 +69,12 @@ class Original:
     def is_random(self, name: str) -> bool:
         return self.noise[name] > _ROUNDING_WHEN_SHORTER * self._size.get(name, 0)
 
+    def random(self) -> list[str]:
+        return list(filter(self.is_random, self._columns))
+
+    def worst_rounding(self) -> dict[str, float]:
+        return {name: 2 * _NO_ROUNDING * size for name, size in self._size.items()}
+
     def learn_noise(self, again: Output) -> None:
         """Take in another run on the same data."""
         if not self._aligned(again)[1].all():
@@ -96,7 +103,7 @@ class Original:
     def moves(
         self, other: Output, cut: int, shorter: bool, rounding: Mapping[str, float]
     ) -> tuple[dict[str, Move], bool]:
-        """The columns that differ at or before step `cut`, and whether any merely went blank there.
+        """The repeatable columns that differ at or before step `cut`, and whether any merely went blank there.
 
         When the data is `shorter`, rows and values that vanish prove nothing: honest code drops the rows whose
         labels are unknown.
@@ -105,9 +112,9 @@ class Original:
         rows, present = (array[:end] for array in self._aligned(other))
         moves, blanked = {}, False
         if not shorter and not present.all() and not self.is_random(ROWS):
-            moves[ROWS] = self._move(np.flatnonzero(~present), None)
+            moves[ROWS] = self.move(ROWS, int(present.argmin()), None)
         at = np.flatnonzero(present)
-        for name in self._columns.keys() & set(other.values.columns):
+        for name in self._columns.keys() & set(other.values.columns) - set(self.random()):
             before, after = self._columns[name][at], _numbers(other.values[name])[rows[at]]
             unequal = np.flatnonzero(before != after)
             where, before, after = at[unequal], before[unequal], after[unequal]
@@ -118,8 +125,28 @@ class Original:
                 blanked |= bool((moved & np.isnan(after)).any())
                 moved &= ~np.isnan(after)
             if moved.any() and not (shorter and self._is_redrawn(name, where[moved], after[moved], end)):
-                moves[name] = self._move(where[moved], other.values[name][int(rows[where[moved][0]])])
+                moves[name] = self.move(name, int(where[moved][0]), other)
         return moves, blanked
+
+    def move(self, name: str, row: int, other: Output | None) -> Move:
+        theirs = other.values[name][int(self._aligned(other)[0][row])] if other and name in other.values else None
+        return Move(row, int(self.step[row]), theirs)
+
+    def change(self, other: Output, name: str, cut: int) -> Floats:
+        """The other output's column less ours, up to step `cut`; zero where either has no value."""
+        end = int(np.searchsorted(self.step, cut, side="right"))
+        rows, present = (array[:end] for array in self._aligned(other))
+        change = np.zeros(end)
+        if name in other.values:
+            with np.errstate(invalid="ignore", over="ignore"):
+                change[present] = _numbers(other.values[name])[rows[present]] - self._columns[name][:end][present]
+        return np.nan_to_num(change, posinf=0, neginf=0).clip(-1e50, 1e50)
+
+    def agree(self, first: Output, second: Output) -> bool:
+        """Whether two runs on the same data differ by no more than this code's runs usually do."""
+        distances = ((name, d) for name, _, d in self._distances(first, second) if not self.is_random(name))
+        same_rows = first.keys.height == second.keys.height or self.is_random(ROWS)
+        return same_rows and all((d <= _ROUNDING_WHEN_SHORTER * self._size[name]).all() for name, d in distances)
 
     def equals(self, other: Output) -> bool:
         return other.keys.equals(self.output.keys) and other.values.equals(self.output.values)
@@ -134,7 +161,7 @@ class Original:
         repeats = follows & (values == np.roll(values, 1))
         changes = follows & ~repeats & ~np.isnan(values + np.roll(values, 1))
         first = int(step[~np.isnan(values)].min())
-        steps = [first] if first else []
+        steps = [first] if first >= _SHORTEST_FIT else []
         if changes.any() and step[changes].min() > first + 1:
             steps.append(int(step[changes].min()))
         starts = np.flatnonzero(~repeats)
@@ -149,9 +176,6 @@ class Original:
         theirs = other.keys.with_row_index("row").unique(KEYS, keep="first")
         rows = self.keys.join(theirs, on=KEYS, how="left", maintain_order="left")["row"]
         return rows.fill_null(0).to_numpy(), rows.is_not_null().to_numpy()
-
-    def _move(self, rows: Ints, changed_to: Any) -> Move:
-        return Move(int(rows[0]), int(self.step[rows[0]]), changed_to)
 
     def _is_redrawn(self, name: str, rows: Ints, after: Floats, end: int) -> bool:
         """Seeded noise is dealt to other rows when there are fewer. Unlike a row count or a share of the sample,

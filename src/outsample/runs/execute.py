@@ -33,7 +33,7 @@ def execute(plan: Plan | Given, context: Context, record: Mapping[str, Any], sto
     compared = without_holdout(forecasts, holdout) if holdout else forecasts
     evaluation, scored, focus = judge(compared, plan.metric, context.seed, plan.prior_trials)
     if holdout:
-        forecasts, held = score_holdout(forecasts, holdout, focus, context.seed)
+        forecasts, held = score_holdout(forecasts, holdout, focus, evaluation.facts["best"]["target"], context.seed)
         evaluation.add(held)
     if isinstance(plan, Plan):
         forecasts = with_intervals(forecasts, focus)

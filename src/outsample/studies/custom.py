@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from outsample.analysis.screen import screen
+from outsample.analysis.screen import screen, screen_against_price
 from outsample.core.arrays import floats
 from outsample.core.dataset import Dataset, Target
 from outsample.core.errors import InputError
@@ -27,7 +27,7 @@ from outsample.studies.baselines import LAST_KNOWN, automatic_baselines, last_kn
 from outsample.studies.own import spec as specs
 from outsample.studies.own.features import Gathered, gather
 from outsample.studies.own.models import Builder, require_no_code
-from outsample.studies.own.rows import keyed, labelled
+from outsample.studies.own.rows import Keyed, keyed, labelled
 from outsample.studies.predict import NOT_CARRIED
 from outsample.studies.user_code import CodeFiles
 
@@ -67,7 +67,8 @@ def _extended(data: Any, context: Context, spec: specs.Spec, files: CodeFiles) -
     assert isinstance(plan, Plan)
     scheme, changes = plan.scheme, spec.scheme.model_dump(exclude_unset=True)
     if changes.pop("kind", scheme.kind) != scheme.kind or (changes and isinstance(scheme, GroupedFolds)):
-        raise InputError(f"Added models use this recipe's {scheme.kind} scheme. Remove [scheme].")
+        raise InputError(f"On this data the recipe has a {scheme.kind} scheme of its own. Remove [scheme].")
+    holdout = changes.pop("holdout", 0)
     if isinstance(scheme, WalkForward):
         changes.setdefault("min_train", max(scheme.min_train, spec.scheme.min_train))
         scheme = replace(scheme, **changes)
@@ -77,7 +78,7 @@ def _extended(data: Any, context: Context, spec: specs.Spec, files: CodeFiles) -
         added = [
             c if allows_blanks(c.estimator) or c.members else replace(c, estimator=Filled(c.estimator)) for c in added
         ]
-    return replace(plan, candidates=[*plan.candidates, *added])
+    return replace(plan, candidates=[*plan.candidates, *added], holdout=holdout)
 
 
 def _own(data: Any, context: Context, spec: specs.Spec, files: CodeFiles) -> Plan:
@@ -99,7 +100,7 @@ def _own(data: Any, context: Context, spec: specs.Spec, files: CodeFiles) -> Pla
     baselines = automatic_baselines(metric, scheme, panel=bool(rows.entity))
     baselines += rescaled_baselines([baseline.name for baseline in baselines], metric, scheme)
     dataset = _dataset(frame, target, features, metric, ordered)
-    findings = [] if context.live else [*features.findings, *_warnings(dataset, target, features)]
+    findings = [] if context.live else [*features.findings, *_warnings(dataset, target, features, rows)]
     if not context.live:
         _require_history(dataset, target, spec.scheme)
         for name in (name for name in features.unverified if not dataset.frame[name].count()):
@@ -154,9 +155,14 @@ def _dataset(frame: pl.DataFrame, target: Target, features: Gathered, metric: Me
     return Dataset(frame, list(columns), [target], context, ordered)
 
 
-def _warnings(dataset: Dataset, target: Target, features: Gathered) -> list[Finding]:
+def _warnings(dataset: Dataset, target: Target, features: Gathered, rows: Keyed) -> list[Finding]:
     frame = dataset.frame
     findings = screen(frame, features.unverified, target.name, frame[LAST_KNOWN] if dataset.ordered else None)
+    price = rows.price or rows.table.find("price")
+    if dataset.ordered and price and rows.table.frame[price].dtype.is_numeric():
+        # A feature that was just named needs no second warning, and a target with `known_at` has no set horizon.
+        names = [*([] if findings else features.unverified), *([] if target.known_at else [target.name])]
+        findings += screen_against_price(frame["entity", *names], rows.table.frame[price], target.name, target.horizon)
     if not dataset.ordered and frame["time"].dtype.is_temporal():
         text = (
             "These times are dates, and grouped folds train on later dates to forecast earlier ones, which no live "

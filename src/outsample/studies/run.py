@@ -49,7 +49,7 @@ def run(
     seed = spec.study.seed if seed is None else seed
     common: dict[str, Any] = {"out": out, "seed": seed, "jobs": jobs, "cluster": cluster, "overwrite": overwrite}
     common |= spec.data.flags() | flags
-    if spec.study.recipe and not (spec.models or spec.study.title):
+    if spec.study.recipe and not (spec.models or spec.study.title or spec.scheme.holdout):
         recipe, settings = built_in(spec)
         return recipe(data, **settings, **common)
     return custom(data, spec={name: table for name, table in document.items() if name != "data"}, **common)

@@ -22,8 +22,9 @@ from outsample.readers.keys import comparable
 from outsample.readers.numbers import parse_numbers
 from outsample.readers.tables import Table, read_table
 from outsample.runs.plan import Context
-from outsample.studies.audit import OutputReader, changeable, changed_frame, summary_of, unseeded
+from outsample.studies.audit import summary_of, unseeded
 from outsample.studies.own import spec
+from outsample.studies.own.audit_tables import OutputReader, changeable, find_labels
 from outsample.studies.own.joins import as_of
 from outsample.studies.own.rows import Keyed
 from outsample.studies.user_code import call, frame_for
@@ -131,19 +132,24 @@ def _made_by(
     read = OutputReader(clock, rows.time, rows.entity, context.reading, skip=[target.name])
 
     def run(variant: Variant) -> Output:
-        return read(call(function, frame_for(function, changed_frame(given, variant), rows.from_pandas)))
+        return read(call(function, frame_for(function, variant.of(given), rows.from_pandas)))
 
     if rows.ordered:
         made = read.matched(run(Variant()), rows.keys, rows.table.notices)
     else:
         made = _row_for_row(call(function, frame_for(function, given, rows.from_pandas)), given, rows)
-    made = made.drop(name for name in made.columns if name in given.columns and _is_copy(made[name], given[name]))
+    copies = [name for name in made.columns if name in given.columns and _is_copy(made[name], given[name])]
+    made = made.drop(copies)
     if not made.width:
         raise InputError("features.function adds no column. Return the keys with at least one new column.")
     found.digests.append(digest(made.columns, made.hash_rows().to_numpy()))
     if rows.ordered and not context.live:
-        known = {target.name: Dataset(labels, [], [target]).known_steps(target.name)} if target.name in given else {}
-        values = changeable(given, [rows.time, rows.entity]).with_columns(map(given.get_column, known))
+        values = changeable(given, [rows.time, rows.entity, target.name])
+        known = find_labels(rows.table, values, rows.keys, {}, rows.table.notices)
+        read.skip = [target.name, *(name for name in copies if name in known)]
+        if target.name in given:
+            values = values.with_columns(given[target.name])
+            known[target.name] = Dataset(labels, [], [target]).known_steps(target.name)
         _require_clean(Futures(values, rows.keys["time"], rows.keys["entity"], known, context.seed), run, rows, found)
     return made
 

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from outsample.core.checks import place, require_finite, sorted_by_key
-from outsample.core.dataset import Target
+from outsample.core.dataset import Target, steps_until_known
 from outsample.core.errors import InputError, listing
 from outsample.core.notes import Notice
 from outsample.core.words import count
 from outsample.feature_sets.named import trailing_volatility
 from outsample.readers import panels
 from outsample.readers.keys import comparable, entity_column, time_column, times_or_counts
-from outsample.readers.predictions import steps_until_known
 from outsample.readers.tables import Table
 from outsample.studies.own import spec
 

@@ -214,10 +214,8 @@ def _check_built_in(spec: Spec) -> None:
     recipe = f"The {spec.study.recipe} recipe"
     for name in spec.model_fields_set & {"target", "features"}:
         raise InputError(f"{recipe} makes its own {name}. Remove [{name}], or remove study.recipe.")
-    if spec.scheme.holdout:
-        raise InputError(f"scheme.holdout: {recipe} has no holdout. Remove it.")
-    if spec.scheme.model_fields_set and not spec.models:
-        raise InputError(f"{recipe} has its own scheme, and [scheme] is for [[models]] that you add. Remove it.")
+    if spec.scheme.model_fields_set - {"holdout"} and not spec.models:
+        raise InputError(f"{recipe} has its own scheme. Without [[models]] of yours, [scheme] takes only holdout.")
 
 
 def check_types(owner: Callable[..., Any], values: Mapping[str, Any], where: str) -> None:
