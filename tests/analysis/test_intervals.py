@@ -44,6 +44,14 @@ def test_bounds_on_a_positive_target_stay_positive(walking):
     assert np.mean(((lower <= actual) & (actual <= upper))[100:]) == pytest.approx(0.9, abs=0.025)
 
 
+@pytest.mark.parametrize("walking", [True, False])
+def test_bounds_reach_zero_when_outcomes_often_do(walking):
+    random = np.random.default_rng(3)
+    actual = np.exp(random.normal(size=2000)) * (random.random(2000) > 0.15)
+    lower, upper = bounds(target(actual, forecast=1.0), "m", METRICS["rmspe"], walking)
+    assert np.mean(((lower <= actual) & (actual <= upper))[100:]) == pytest.approx(0.9, abs=0.025)
+
+
 @pytest.mark.parametrize(
     ("study", "file", "settings"),
     [
@@ -52,6 +60,7 @@ def test_bounds_on_a_positive_target_stay_positive(walking):
         ("momentum", "sp500_471_daily.parquet", {"lookbacks": [3], "horizons": [3], "trains": [21], "steps": [1]}),
         ("momentum", "btc_30m.feather", {"period": "1d"}),
         ("volatility", "sp500_realized_variance.csv", {}),
+        ("volatility", "../books/bitstamp_book5.csv", {"window": "1m"}),
     ],
 )
 def test_coverage_on_real_series_is_within_three_points(shared, study, file, settings):

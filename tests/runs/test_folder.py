@@ -104,6 +104,43 @@ def test_damaged_unfinished_and_newer_folders_are_explained(tmp_path):
         outsample.report(tmp_path)
 
 
+def test_an_edited_study_file_is_never_replaced(tmp_path):
+    outsample.momentum(PRICES, **SMALL, out=tmp_path)
+    outsample.momentum(PRICES, **SMALL, seed=7, out=tmp_path, overwrite=True)
+    study = tmp_path / "study.toml"
+    assert "seed = 7" in study.read_text()
+    study.write_text(edited := study.read_text() + '[[models]]\nname = "mine"\nkind = "ols"\n')
+    outsample.momentum(PRICES, **SMALL, seed=7, out=tmp_path)
+    outsample.run(study, PRICES, out=tmp_path, overwrite=True)
+    assert study.read_text() == edited
+
+
+@pytest.mark.parametrize("where", [0, 4096, 9000])
+def test_damaged_fits_count_as_absent(tmp_path, where):
+    with closing(FitStore(tmp_path, writable=True)) as fits:
+        fits["model"] = b"x" * 20_000
+    with (tmp_path / "fits.sqlite").open("r+b") as file:
+        file.seek(where * 2)
+        file.write(b"torn" * 10)
+    with closing(FitStore(tmp_path, writable=True)) as fits:
+        assert fits.get("model") is None
+        fits["model"] = b"again"
+        assert fits["model"] == b"again"
+
+
+@pytest.mark.parametrize("moved", [0, 3, 12])
+def test_a_stop_while_the_files_move_in_leaves_no_summary_and_the_rerun_is_whole(tmp_path, monkeypatch, moved):
+    outsample.momentum(PRICES, **SMALL, out=tmp_path)
+    before, moves, replace = contents(tmp_path), iter(range(moved)), Path.replace
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", lambda *paths: (next(moves), replace(*paths)))
+        with pytest.raises(StopIteration):
+            outsample.momentum(PRICES, **SMALL, out=tmp_path)
+    assert not (tmp_path / "summary.json").exists()
+    outsample.momentum(PRICES, **SMALL, out=tmp_path)
+    assert contents(tmp_path) == before
+
+
 SLOW_MODEL = """
 import pathlib, time
 from sklearn.linear_model import Ridge

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from outsample.analysis.scored import Scored
-from outsample.core.arrays import Floats, Ints, codes, floats, run_starts
+from outsample.core.arrays import Floats, Ints, Mask, codes, first_steps, floats, run_starts
 from outsample.core.forecasts import PREFIX, Forecasts, TargetForecasts, bound_column
 from outsample.core.metrics import Metric
 
@@ -15,17 +15,37 @@ _MISS = 1 - NOMINAL / 100
 _MIN_ERRORS, _MOST_ERRORS = 20, 5000
 # How hard the quantile is pushed when coverage so far has drifted from nominal.
 _FEEDBACK = 3.0
+_RARE = 0.02
 
 
 def _in_ratios(metric: Metric) -> bool:
     return metric.domain in ("nonzero", "positive")
 
 
-def _errors(target: TargetForecasts, model: str, metric: Metric) -> Floats:
-    """Absolute errors; of the logarithm for targets scored in ratios, so that bounds keep their sign."""
-    actual, forecast = floats(target.frame["actual"]), floats(target.frame[PREFIX + model])
+def _known_steps(frame: pl.DataFrame) -> tuple[Ints, Ints]:
+    """The step of each row's origin, and the first at which its outcome is known."""
+    step = codes(frame["time"])
+    return step, first_steps(frame["time"].gather(run_starts(step)), frame["known_at"])
+
+
+def _often_zero(frame: pl.DataFrame, walking: bool) -> Mask:
+    """Per row, whether the outcomes known by then were zero too often for a positive lower bound to hold."""
+    actual = floats(frame["actual"])
+    zero, known = actual == 0, ~np.isnan(actual)
+    if not (walking and zero.any()):
+        return np.full(frame.height, zero.sum() > _RARE * known.sum())
+    step, known_step = _known_steps(frame)
+    zeros, outcomes = (np.bincount(known_step, rows, step[-1] + 1).cumsum() for rows in (zero, known))
+    return (zeros > _RARE * outcomes)[step]
+
+
+def _errors(frame: pl.DataFrame, model: str, metric: Metric, from_zero: Mask) -> Floats:
+    """Absolute errors; of the logarithm for targets scored in ratios, so that bounds keep their sign. An interval
+    that starts `from_zero` can only be overshot."""
+    actual, forecast = floats(frame["actual"]), floats(frame[PREFIX + model])
     with np.errstate(divide="ignore", invalid="ignore"):
-        errors = np.abs(np.log(actual / forecast) if _in_ratios(metric) else actual - forecast)
+        errors = np.log(actual / forecast) if _in_ratios(metric) else actual - forecast
+    errors = np.where(from_zero, np.maximum(errors, 0), np.abs(errors))
     return np.where(np.isfinite(errors), errors, np.nan)
 
 
@@ -53,11 +73,8 @@ def _recent_size(target: TargetForecasts, errors: Floats, known_step: Ints, step
 
 def _walking_widths(target: TargetForecasts, errors: Floats) -> Floats:
     frame = target.frame
-    known_at = frame.select(time=pl.col("known_at").fill_null(pl.col("time").max()))
-    both = codes(pl.concat([frame.select("time"), known_at], how="vertical_relaxed")["time"])
-    starts = run_starts(both[: frame.height])
-    step, known_step = (np.searchsorted(both[starts], half) for half in np.split(both, 2))
-    known_step[frame["known_at"].is_null().to_numpy()] = len(starts)
+    step, known_step = _known_steps(frame)
+    starts = run_starts(step)
     size = _recent_size(target, errors, known_step, step)
     relative = errors / size
     rows = np.flatnonzero(~np.isnan(relative))
@@ -101,7 +118,9 @@ def bounds(
     forecast = floats(target.frame[PREFIX + model])
     if metric.domain == "probability":
         return forecast * 0, forecast * 0 + 1
-    errors = _errors(calibration or target, model, metric)
+    past = (calibration or target).frame
+    from_zero = _often_zero(past, walking) if _in_ratios(metric) else np.zeros(past.height, dtype=bool)
+    errors = _errors(past, model, metric, from_zero)
     if calibration:
         width = np.full(len(forecast), _quantile(errors[~np.isnan(errors)]))
     else:
@@ -109,7 +128,8 @@ def bounds(
     if not _in_ratios(metric):
         return forecast - width, forecast + width
     factor = np.exp(np.minimum(width, 50))
-    return np.minimum(forecast / factor, forecast * factor), np.maximum(forecast / factor, forecast * factor)
+    near, far = forecast / factor * ~(from_zero[:1] if calibration else from_zero), forecast * factor
+    return np.minimum(near, far), np.maximum(near, far)
 
 
 def with_intervals(forecasts: Forecasts, focus: Scored) -> Forecasts:

@@ -6,7 +6,8 @@ import polars as pl
 from outsample.analysis.scored import Scored
 from outsample.analysis.side_metrics import auc
 from outsample.core.arrays import Floats, Ints, codes, floats
-from outsample.core.notes import Finding
+from outsample.core.dataset import steps_until_known
+from outsample.core.notes import Finding, Notice
 from outsample.core.words import percent
 
 _MOST_ROWS, _LONGEST_HORIZON = 200_000, 400
@@ -53,6 +54,21 @@ def overlap(frame: pl.DataFrame) -> int:
     return lag if deep and sharp and smooth else 1
 
 
+def span(frame: pl.DataFrame, given: int | None, ordered: bool) -> tuple[int, list[Notice]]:
+    """The steps to allow for: those `given`, those until `known_at`, or else those over which the actuals overlap."""
+    if ordered and "known_at" in frame.columns:
+        return max(steps_until_known(frame), given or 1), []
+    found = overlap(frame) if ordered or frame["time"].dtype.is_temporal() else 1
+    steps = (given or found) if ordered else 1
+    if found <= (given or 1):
+        return steps, []
+    flag = f"--horizon {given}" if ordered else "--unordered"
+    done = "the tests and baselines allow for that. Set it with --horizon"
+    if steps < found:
+        done = f"as you gave {flag}, that is not allowed for, and luck may pass as skill"
+    return steps, [Notice("overlap", f"The actuals overlap as outcomes that span {found} time steps do; {done}.")]
+
+
 def _like_returns(scored: Scored) -> bool:
     """Outcomes that centre near zero (or one half), and say little about the next ones that do not overlap."""
     values, entity = _by_entity(scored.actual, scored.entity)
@@ -65,7 +81,7 @@ def _like_returns(scored: Scored) -> bool:
 def too_good(scored: Scored) -> list[Finding]:
     """A warning when the best model foresees return-like outcomes better than markets allow."""
     forecast = scored.forecast(scored.best)
-    if len(forecast) < 30 or not forecast.std() or not _like_returns(scored):
+    if len(forecast) < max(30, scored.horizon) or not forecast.std() or not _like_returns(scored):
         return []
     correlation = np.corrcoef(forecast, scored.actual)[0, 1]
     if correlation < max(_SUSPECT_CORRELATION, 3 * np.sqrt(scored.horizon / len(forecast))):

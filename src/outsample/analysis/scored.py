@@ -55,9 +55,7 @@ class Scored:
     def loss(self, model: str) -> Floats:
         """The model's weighted loss on each row."""
         with np.errstate(over="ignore"):
-            losses = np.asarray(self.metric.loss(self.actual, self.forecast(model)), dtype=np.float64)
-        if losses.shape != self.actual.shape:
-            raise InputError(f"The loss function returned shape {losses.shape}. It must give one loss per row.")
+            losses = self.metric.loss(self.actual, self.forecast(model))
         return losses if self.weight is None else losses * self.weight
 
     def sum_by_time(self, values: Floats) -> Floats:
@@ -110,8 +108,8 @@ class Scored:
         if not keep.any():
             raise InputError(
                 f"No row of {self.target!r} can be scored: {count(int(defined.sum()), 'row')} with a usable "
-                f"outcome, and {worst!r} has no forecast for {blanks[worst]:,} of them. There is too little "
-                "history for it: give more data, shorter windows, or leave that model out."
+                f"outcome, and {worst!r} has no forecast for {blanks[worst]:,} of them. Leave that model out or, if "
+                "there is too little history for it, give more data or shorter windows."
             )
         self._note(
             "common-rows",

@@ -115,6 +115,7 @@ def judge(
     facts = {
         "rows": sum(len(one.rows) for one in scored.values()),
         "trials": len({(s["model"], repr(s["params"])) for s in scores if s["role"] == "candidate"}) + prior_trials,
+        "prior_trials": prior_trials,
         "verdict": "skill" if p_value <= LEVEL else "no-evidence" if testable else "too-little-data",
         "p_value": p_value,
     }

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 import outsample
-from outsample.core.errors import InputError, LeakError
+from outsample.core.errors import LESS_MEMORY, InputError, LeakError
 from outsample.core.reading import Reading
 
 app = typer.Typer(
@@ -116,17 +117,16 @@ def command(
 
 
 def _guarded(function: Callable[..., Any], arguments: dict[str, Any], as_json: bool) -> Any:
-    from contextlib import redirect_stdout
-
     try:
         # Whatever a user's model prints must not end up in the JSON.
         with redirect_stdout(sys.stderr):
             return function(**arguments)
-    except InputError as error:
+    except (InputError, MemoryError) as error:
         audit = error.summary if isinstance(error, LeakError) else {}
+        message = str(error) if isinstance(error, InputError) else f"The memory ran out. {LESS_MEMORY}"
         if as_json:
-            print(json.dumps({"error": str(error), **audit}))
-        print("Error:", "".join(c if c.isprintable() or c == "\n" else "?" for c in str(error)), file=sys.stderr)
+            print(json.dumps({"error": message, **audit}))
+        print("Error:", "".join(c if c.isprintable() or c == "\n" else "?" for c in message), file=sys.stderr)
         raise typer.Exit(1 if audit else 2) from error
     except KeyboardInterrupt:
         resume = " Run the same command again to continue." if arguments.get("out") else ""

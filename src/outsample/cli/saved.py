@@ -25,11 +25,14 @@ def predict(
     log: Annotated[
         Path | None, option(help="Append to this CSV, for `evaluate` to score later.", metavar="FILE")
     ] = None,
+    trades: Annotated[
+        str | None, option(help="The trades that go with a new book.", default="the run's file", metavar="FILE")
+    ] = None,
     allow_code: Annotated[bool, option("--allow-code", help="Run the code that the run's study file names.")] = False,
     **shared: Any,
 ) -> Any:
     """Forecast from the newest data with a saved run."""
-    return outsample.predict(run, data, model=model, log=log, allow_code=allow_code, **shared)
+    return outsample.predict(run, data, model=model, log=log, trades=trades, allow_code=allow_code, **shared)
 
 
 @command()

@@ -19,6 +19,21 @@ def codes(values: pl.Series) -> Ints:
     return text.cast(pl.Enum(text.unique().sort())).to_physical().to_numpy().astype(np.int64)
 
 
+def alike(first: pl.Series, second: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Both columns in a type that holds either."""
+    if first.dtype == second.dtype:
+        return first, second
+    both = pl.concat([first.to_frame("both"), second.to_frame("both")], how="vertical_relaxed")["both"]
+    return both[: len(first)], both[len(first) :]
+
+
+def first_steps(clock: pl.Series, moments: pl.Series) -> Ints:
+    """For each moment, the first of the clock's sorted times that is not before it; one past the end if none is."""
+    clock, moments = alike(clock, moments)
+    steps = clock.search_sorted(moments).to_numpy().astype(np.int64)
+    return np.where(moments.is_null().to_numpy(), len(clock), steps)
+
+
 def floats(values: pl.Series) -> Floats:
     """A column as 64-bit numbers, with NaN for blanks."""
     return (values if isinstance(values.dtype, pl.Float64) else values.cast(pl.Float64)).to_numpy()

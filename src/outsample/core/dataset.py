@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 import polars as pl
 
-from outsample.core.arrays import Floats, Ints, codes, floats
+from outsample.core.arrays import Floats, Ints, codes, first_steps, floats
 from outsample.core.checks import place, require_finite, require_weights, sorted_by_key
 from outsample.core.errors import InputError, require_count, unknown
 
@@ -25,6 +25,12 @@ class Target:
     horizon: int = 1
     known_at: str | None = None
     weight: str | None = None
+
+
+def steps_until_known(frame: pl.DataFrame) -> int:
+    """How many of the frame's times pass from `time` to `known_at`, for all but the slowest twentieth of the rows."""
+    steps = pl.Series(first_steps(frame["time"].drop_nulls().unique().sort(), frame["known_at"]) - codes(frame["time"]))
+    return max(1, int(steps.filter(frame["known_at"].is_not_null()).quantile(0.95, "higher") or 1))
 
 
 class Dataset:
@@ -114,13 +120,7 @@ class Dataset:
     def known_steps(self, name: str) -> Ints:
         """The first step of the clock at which each label is known; one past the end if there is none."""
         if name not in self._known_steps:
-            known = self.known_at(name)
-            clock = self.clock
-            if clock.dtype != known.dtype:
-                both = pl.concat([clock.to_frame("t"), known.to_frame("t")], how="vertical_relaxed")["t"]
-                clock, known = both[: len(clock)], both[len(clock) :]
-            steps = clock.search_sorted(known).to_numpy().astype(np.int64)
-            self._known_steps[name] = np.where(known.is_null().to_numpy(), len(clock), steps)
+            self._known_steps[name] = first_steps(self.clock, self.known_at(name))
         return self._known_steps[name]
 
     def column(self, name: str) -> Floats:

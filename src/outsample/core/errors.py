@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+LESS_MEMORY = "Try fewer models, features or entities, a shorter span of dates, or a lower --jobs."
+
 
 class InputError(ValueError):
     """Bad input. The message names the value and the fix; the command prints it and exits with 2."""
@@ -36,6 +38,8 @@ def unknown(what: str, name: object, choices: Iterable[str]) -> InputError:
 
 
 def require_count(flag: str, value: object, least: int = 1) -> None:
-    """Refuse anything but a whole number of at least `least`."""
+    """Refuse anything but a whole number of at least `least` that fits in 32 bits."""
     if isinstance(value, bool) or not hasattr(value, "__index__") or value.__index__() < least:
         raise InputError(f"{flag} is {value!r}. Give a whole number of at least {least}.")
+    if value.__index__() >= 2**31:
+        raise InputError(f"{flag} is {value!r:.30}. The limit is {2**31 - 1:,}.")

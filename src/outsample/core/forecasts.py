@@ -53,7 +53,7 @@ class TargetForecasts:
         if self.weighted:
             numbers.append("weight")
             require_weights(frame, "weight", "actual")
-        require_finite(frame, numbers)
+        require_finite(frame, [*numbers, *(name for name in frame.columns if name.startswith(("lower:", "upper:")))])
         self.frame = frame
 
     def with_frame(self, frame: pl.DataFrame, models: Sequence[Model] | None = None) -> "TargetForecasts":

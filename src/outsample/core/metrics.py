@@ -107,14 +107,34 @@ METRICS = {
 }
 
 
+def _own_metric(function: RowLoss) -> Metric:
+    name = getattr(function, "__name__", "loss").strip("<>")
+
+    def loss(actual: Floats, forecast: Floats) -> Floats:
+        try:
+            losses = np.asarray(function(actual, forecast), dtype=np.float64)
+        except Exception as error:  # A user's function may raise anything.
+            raise InputError(
+                f"The loss function failed ({type(error).__name__}: {error}). It takes two arrays, actual and forecast."
+            ) from error
+        if losses.shape != actual.shape:
+            raise InputError(f"The loss function returned shape {losses.shape}. It must give one loss per row.")
+        return losses
+
+    return Metric(f"custom:{name}", f"mean {name}", loss)
+
+
 def get_metric(metric: str | Metric | RowLoss) -> Metric:
     """A metric by name (`pinball:0.9` sets the quantile), or the mean of a function's loss per row."""
     if isinstance(metric, Metric):
         return metric
     if callable(metric):
-        name = getattr(metric, "__name__", "loss").strip("<>")
-        return Metric(f"custom:{name}", f"mean {name}", metric)
-    name, _, quantile = metric.lower().partition(":")
+        return _own_metric(metric)
+    name, _, quantile = str(metric).lower().partition(":")
+    if name == "custom":
+        raise InputError(
+            f"The loss {quantile!r} was a Python function, which is not stored. Give it again, or --metric."
+        )
     name = "".join(filter(str.isalnum, name)).replace("weighted", "w")
     if name == "pinball" and quantile.replace(".", "", 1).isdigit():
         return pinball(float(quantile))

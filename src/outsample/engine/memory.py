@@ -1,12 +1,15 @@
 """Refuses a run that cannot fit in memory, before it starts."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from outsample.core.dataset import Dataset
-from outsample.core.errors import InputError
+from outsample.core.errors import LESS_MEMORY, InputError
 from outsample.engine.inputs import Job
 
 _WORTH_CHECKING = 200e6
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def estimate_bytes(dataset: Dataset, jobs: Sequence[Job], workers: int) -> int:
@@ -21,12 +24,18 @@ def require_memory(dataset: Dataset, jobs: Sequence[Job], workers: int) -> None:
     needed = estimate_bytes(dataset, jobs, workers)
     if needed < _WORTH_CHECKING:
         return
+    if needed > (free := _free_bytes()):
+        raise InputError(
+            f"This run needs about {needed / 1e9:,.1f} GB of memory ({dataset.frame.height:,} rows, "
+            f"{len(jobs):,} walks, {workers} at a time) and {free / 1e9:,.1f} GB is free. {LESS_MEMORY}"
+        )
+
+
+def _free_bytes() -> int:
+    """Inside a container, the machine's free memory may be far more than the container may have."""
     import psutil
 
     free = psutil.virtual_memory().available
-    if needed > free:
-        raise InputError(
-            f"This run needs about {needed / 1e9:,.1f} GB of memory ({dataset.frame.height:,} rows, "
-            f"{len(jobs):,} walks, {workers} at a time) and {free / 1e9:,.1f} GB is free. Try fewer models, "
-            "features or entities, a shorter span of dates, or a lower --jobs."
-        )
+    with suppress(OSError, ValueError):
+        free = min(free, int(_CONTAINER_LIMIT.read_text()) - psutil.Process().memory_info().rss)
+    return free

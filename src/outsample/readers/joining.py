@@ -9,11 +9,14 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_128
 
+from outsample.core.arrays import alike
 from outsample.core.errors import InputError, listing
 from outsample.core.notes import Notice
 from outsample.core.reading import Source
 from outsample.core.words import count
+from outsample.readers.delimited import unique_names
 from outsample.readers.files import stem
+from outsample.readers.keys import comparable
 from outsample.readers.layouts import key
 from outsample.readers.predictions import named
 from outsample.readers.tables import Table, about, read_table
@@ -22,7 +25,7 @@ from outsample.readers.tables import Table, about, read_table
 def is_array(source: Any) -> bool:
     if isinstance(source, str | os.PathLike):
         return Path(source).suffix.lower() == ".npy"
-    return isinstance(source, np.ndarray)
+    return isinstance(source, np.ndarray | pl.Series)
 
 
 def with_predictions(table: Table, source: Any) -> tuple[Table, list[str]]:
@@ -38,7 +41,8 @@ def with_predictions(table: Table, source: Any) -> tuple[Table, list[str]]:
         digest = other.source.digest
     # A submission calls its forecast by the outcome's name.
     label = {c: (name if added.width == 1 and name not in frame.columns else f"{c} ({name})") for c in added.columns}
-    added = added.rename({column: label[column] for column in added.columns if column in frame.columns})
+    wanted = [label[column] if column in frame.columns else column for column in added.columns]
+    added.columns = unique_names([*frame.columns, *wanted])[frame.width :]
     both = Source(table.source.name, xxh3_128(f"{table.source.digest}{digest}".encode()).hexdigest())
     return replace(table, frame=frame.hstack(added), source=both, notices=[*table.notices, *notices]), added.columns
 
@@ -46,7 +50,7 @@ def with_predictions(table: Table, source: Any) -> tuple[Table, list[str]]:
 def _array_columns(table: Table, source: Any, name: str) -> pl.DataFrame:
     with about(f"{name}.npy"):
         try:
-            array = source if isinstance(source, np.ndarray) else np.load(source, allow_pickle=False)
+            array = np.load(source, allow_pickle=False) if isinstance(source, str | os.PathLike) else source
             array = np.asarray(array, dtype=np.float64)
         except (ValueError, TypeError, EOFError) as error:
             raise InputError("It is not a plain array of numbers. Save it with numpy.save, as floats.") from error
@@ -80,17 +84,21 @@ def _key_columns(table: Table, other: Table) -> tuple[list[pl.Series], list[pl.S
     return [table.frame[name] for name in keys], [other.frame[name] for name in matches if name]
 
 
+def _same_type(table: Table, left: pl.Series, other: Table, right: pl.Series) -> tuple[pl.Series, pl.Series]:
+    if left.dtype.is_temporal() or right.dtype.is_temporal():
+        right, left = comparable(other, right.name, table.times(left.name))
+        return left, right
+    if left.dtype.is_numeric() and right.dtype.is_numeric():
+        return alike(left, right)
+    return left.cast(pl.String), right.cast(pl.String)
+
+
 def _joined(table: Table, other: Table) -> tuple[pl.DataFrame, pl.DataFrame, list[Notice]]:
     ours, theirs = _key_columns(table, other)
     values = other.frame.drop(column.name for column in theirs)
     for position, (left, right) in enumerate(zip(ours, theirs, strict=True)):
         if left.dtype != right.dtype:
-            same_kind = left.dtype.is_temporal() == right.dtype.is_temporal() and pl.String not in (
-                left.dtype,
-                right.dtype,
-            )
-            common = (pl.Datetime("ns") if left.dtype.is_temporal() else pl.Float64) if same_kind else pl.String
-            ours[position], theirs[position] = left.cast(common), right.cast(common)
+            ours[position], theirs[position] = _same_type(table, left, other, right)
     left_keys, right_keys = (pl.DataFrame({f"k{i}": c for i, c in enumerate(side)}) for side in (ours, theirs))
     model = named(other, "model")
     repeated = (right_keys.with_columns(other.frame[model]) if model else right_keys).is_duplicated()

@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import polars as pl
+
 from outsample.core.errors import InputError
-from outsample.core.forecasts import Forecasts, Model, TargetForecasts
+from outsample.core.forecasts import FIXED_COLUMNS, Forecasts, Model, TargetForecasts
 from outsample.runs.result import Result
 
 _KEYS = ["time", "entity"]
@@ -25,7 +27,7 @@ def merge_runs(runs: Mapping[str, Result]) -> Forecasts:
         for target in run.by_target.targets:
             twin = next((at for at, other in enumerate(merged) if _same_outcomes(other, target)), None)
             if twin is not None:
-                merged[twin] = _add_models(merged[twin], target, label)
+                merged[twin] = _add_models(_with_rows_of(merged[twin], target), target, label)
                 continue
             name = target.name if all(other.name != target.name for other in merged) else f"{label}: {target.name}"
             columns = [column for column in target.frame.columns if ":" not in column or column in target.context]
@@ -42,6 +44,12 @@ def _same_outcomes(first: TargetForecasts, second: TargetForecasts) -> bool:
     both = first.frame.select(*_KEYS, "actual").join(second.frame.select(*_KEYS, other="actual"), on=_KEYS).drop_nulls()
     agree = (both["actual"] - both["other"]).abs() <= 1e-9 * both["actual"].abs()
     return 2 * both.height > min(first.frame["actual"].count(), second.frame["actual"].count()) and bool(agree.all())
+
+
+def _with_rows_of(into: TargetForecasts, source: TargetForecasts) -> TargetForecasts:
+    """Rows that only one run has cannot be scored, but they are counted."""
+    own = source.frame.select(name for name in FIXED_COLUMNS if name in source.frame.columns)
+    return into.with_frame(pl.concat([into.frame, own.join(into.frame, on=_KEYS, how="anti")], how="diagonal_relaxed"))
 
 
 def _add_models(into: TargetForecasts, source: TargetForecasts, label: str) -> TargetForecasts:

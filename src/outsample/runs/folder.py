@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from outsample.core.errors import InputError, Interrupted, listing
 from outsample.runs import store
 from outsample.runs.store import FitStore
 
-SUMMARY = "summary.json"
+SUMMARY, STUDY = "summary.json", "study.toml"
 _STAGING = ".unfinished"
 Writer = Callable[[Path], object]
 
@@ -27,11 +27,11 @@ def storage_errors(path: Path) -> Iterator[None]:
         yield
     except (OSError, sqlite3.Error, pl.exceptions.ComputeError) as error:
         text = str(error).lower()
-        if "locked" in text:
+        if store.is_busy(error):
             raise InputError(
                 f"Another outsample process is using {path}. Wait for it to finish, or choose another folder."
             ) from error
-        if getattr(error, "errno", 0) == errno.ENOSPC or "no space" in text or "is full" in text:
+        if getattr(error, "errno", 0) == errno.ENOSPC or "no space left" in text or "disk is full" in text:
             raise InputError(
                 f"The disk that holds {path} is full. Finished work is intact: free some space and run the "
                 "same command again."
@@ -72,10 +72,10 @@ def claim(folder: Path, run_id: str, overwrite: bool) -> Iterator[FitStore]:
         folder.mkdir(parents=True, exist_ok=True)
         fits = FitStore(folder, writable=True)
         try:
-            holder = _saved_summary(folder).get("run_id") or fits.get("run", b"").decode() or run_id
+            holder = _saved_summary(folder).get("run_id") or fits.get(store.RUN, b"").decode() or run_id
             if holder != run_id and not overwrite:
                 raise _refusal(folder, "a run with other data or settings")
-            fits["run"] = run_id.encode()
+            fits[store.RUN] = run_id.encode()
             yield fits
             fits.drop_unused()
         except InputError as error:
@@ -101,17 +101,26 @@ def write_atomically(path: Path, write: Writer) -> None:
         aside.unlink(missing_ok=True)
 
 
-def publish(folder: Path, writers: Mapping[str, Writer]) -> None:
+def edited_study(folder: Path, fits: FitStore, text: str | None) -> bool:
+    """Whether the folder's study file is the user's work. If it is not, `text` is recorded as ours."""
+    file, ours = folder / STUDY, fits.get(STUDY)
+    if file.is_file() and file.read_bytes() not in (ours, text and text.encode()):
+        return True
+    fits[STUDY] = (text or "").encode()
+    return False
+
+
+def publish(folder: Path, writers: Mapping[str, Writer], keep: Collection[str] = ()) -> None:
     """Write every file aside, then move them in, the summary last: a folder with a summary is a whole run.
 
-    The previous run's files go. Files that no run wrote are never removed.
+    The previous run's files go, but for those to `keep`. Files that no run wrote are never removed.
     """
     staging = folder / _STAGING
     try:
         for name, write in writers.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
             write(staging / name)
-        previous = [(folder / name).resolve() for name in _saved_summary(folder).get("files", [])]
+        previous = [(folder / name).resolve() for name in _saved_summary(folder).get("files", []) if name not in keep]
         for path in [folder / SUMMARY, *(path for path in previous if path.is_relative_to(folder.resolve()))]:
             path.unlink(missing_ok=True)
         for name in sorted(writers, key=SUMMARY.__eq__):

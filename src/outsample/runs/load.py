@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from outsample.core.forecasts import Forecasts, Model, TargetForecasts
 from outsample.runs.csv_text import read_csv
 from outsample.runs.folder import SUMMARY, storage_errors, write_atomically
 from outsample.runs.result import FORMAT, MANIFEST, Result
+
+_NEEDED = ("run_id", "study", "settings", "seed", "metric", "verdict", "p_value", "headline", "best", "scores")
 
 
 def is_run(source: object) -> bool:
@@ -41,6 +44,7 @@ def load_summary(run: str | PathLike[str]) -> dict[str, Any]:
         summary = json.loads(Path(run, SUMMARY).read_bytes())
         if summary["format"] > FORMAT:
             raise InputError(f"{run} has format {summary['format']}, from a newer outsample. Upgrade to open it.")
+        itemgetter(*_NEEDED)(summary)
     return summary
 
 

@@ -13,7 +13,8 @@ import polars as pl
 from outsample.core.forecasts import Forecasts
 from outsample.reporting.sections import View
 from outsample.runs.csv_text import kinds, write_csv
-from outsample.runs.folder import SUMMARY, Writer, publish
+from outsample.runs.folder import STUDY, SUMMARY, Writer, edited_study, publish
+from outsample.runs.store import FitStore
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -56,7 +57,7 @@ class Result:
         path.write_text(self.html(), encoding="utf-8")
 
 
-def save(result: Result, folder: Path, study_file: str | None) -> None:
+def save(result: Result, folder: Path, study_file: str | None, fits: FitStore) -> None:
     writers: dict[str, Writer] = {
         "report.html": result.write_report,
         "forecasts.parquet": lambda path: result.by_target.table().sink_parquet(path, compression="lz4"),
@@ -64,10 +65,11 @@ def save(result: Result, folder: Path, study_file: str | None) -> None:
         **{f"tables/{name}.csv": partial(write_csv, table) for name, table in result.tables.items()},
         **{name: partial(write_csv, table) for name, table in result.files.items()},
     }
-    if study_file:
-        writers["study.toml"] = lambda path: path.write_text(study_file, encoding="utf-8")
+    keep = [STUDY] if edited_study(folder, fits, study_file) else []
+    if study_file and not keep:
+        writers[STUDY] = lambda path: path.write_bytes(study_file.encode())
     result.summary["files"] = sorted(writers)
-    publish(folder, writers | {SUMMARY: partial(_write_json, result.summary)})
+    publish(folder, writers | {SUMMARY: partial(_write_json, result.summary)}, keep)
     result.folder = folder
 
 

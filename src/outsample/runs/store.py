@@ -1,24 +1,42 @@
 """`fits.sqlite`: finished fits, so that a killed run resumes and `predict` refits only what is new."""
 
 import sqlite3
+from collections import ChainMap
 from collections.abc import Iterator, MutableMapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from xxhash import xxh3_64_digest
+
 NAME = "fits.sqlite"
+# The key under which a store names the run that its latest models belong to.
+RUN = "run"
+_CHECKSUM_BYTES = 8
+
+
+def is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
 
 
 class FitStore(MutableMapping[str, bytes]):
     """Bytes by key. Each write is its own transaction, so a kill loses at most the fits in flight.
 
     A writable store holds the file's lock until it is closed or its process dies; that is what keeps a
-    second process out of the run folder. Writes to a read-only store last only as long as the object.
+    second process out of the run folder. Everything here can be fitted again, so what is damaged counts as absent.
     """
 
     def __init__(self, folder: Path, writable: bool) -> None:
-        self.writable = writable
         self._used: set[str] = set()
-        self._unsaved: dict[str, bytes] = {}
-        address = f"{(folder / NAME).resolve().as_uri()}?mode={'rwc' if writable else 'ro'}"
+        try:
+            self._open(folder / NAME, writable)
+        except sqlite3.DatabaseError as error:
+            if not writable or isinstance(error, sqlite3.OperationalError):  # Busy or full, but not damaged.
+                raise
+            (folder / NAME).write_bytes(b"")
+            self._open(folder / NAME, writable)
+
+    def _open(self, file: Path, writable: bool) -> None:
+        address = f"{file.resolve().as_uri()}?mode={'rwc' if writable else 'ro'}"
         self._database = sqlite3.connect(address, uri=True, timeout=0, isolation_level=None)
         try:
             if writable:
@@ -26,25 +44,22 @@ class FitStore(MutableMapping[str, bytes]):
                     "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF; BEGIN EXCLUSIVE;"
                     "CREATE TABLE IF NOT EXISTS fits (key TEXT PRIMARY KEY, value BLOB NOT NULL); COMMIT;"
                 )
+            if self._database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("damaged")
         except sqlite3.Error:
             self.close()
             raise
 
     def __getitem__(self, key: str) -> bytes:
-        if key in self._unsaved:
-            return self._unsaved[key]
-        row = self._database.execute("SELECT value FROM fits WHERE key = ?", (key,)).fetchone()
-        if row is None:
+        row = self._database.execute("SELECT CAST(value AS BLOB) FROM fits WHERE key = ?", (key,)).fetchone()
+        if row is None or xxh3_64_digest(value := row[0][:-_CHECKSUM_BYTES]) != row[0][-_CHECKSUM_BYTES:]:
             raise KeyError(key)
         self._used.add(key)
-        return row[0]
+        return value
 
     def __setitem__(self, key: str, value: bytes) -> None:
         self._used.add(key)
-        if self.writable:
-            self._database.execute("INSERT OR REPLACE INTO fits VALUES (?, ?)", (key, value))
-        else:
-            self._unsaved[key] = value
+        self._database.execute("INSERT OR REPLACE INTO fits VALUES (?, ?)", (key, value + xxh3_64_digest(value)))
 
     def __delitem__(self, key: str) -> None:
         self._database.execute("DELETE FROM fits WHERE key = ?", (key,))
@@ -62,3 +77,21 @@ class FitStore(MutableMapping[str, bytes]):
 
     def close(self) -> None:
         self._database.close()
+
+
+@contextmanager
+def saved_fits(folder: Path, run_id: str) -> Iterator[MutableMapping[str, bytes]]:
+    """A finished run's fits, with new ones kept in memory. Empty if the file is gone or damaged, or if an unfinished
+    `--overwrite` has put another run's models in it."""
+    try:
+        fits = FitStore(folder, writable=False)
+        ours = fits.get(RUN) == run_id.encode()
+    except sqlite3.Error as error:
+        if is_busy(error):
+            raise
+        fits = None
+    if fits is None:
+        yield {}
+        return
+    with closing(fits):
+        yield ChainMap({}, fits) if ours else {}

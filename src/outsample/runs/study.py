@@ -85,7 +85,7 @@ class Study:
                 return execute(plan, context, record, None)
             with claim(folder, record["run_id"], overwrite) as fits:
                 result = execute(plan, context, record, fits)
-                save(result, folder, _study_file(record, data, folder) if isinstance(plan, Plan) else None)
+                save(result, folder, _study_file(record, data, folder) if isinstance(plan, Plan) else None, fits)
             return result
 
 

@@ -1,7 +1,6 @@
 """Live forecasts from a saved run."""
 
 import os
-from contextlib import closing
 from dataclasses import dataclass, replace
 from html import escape
 from importlib import import_module
@@ -25,7 +24,7 @@ from outsample.runs.folder import storage_errors
 from outsample.runs.load import load, load_summary
 from outsample.runs.log import append
 from outsample.runs.plan import Context, Plan
-from outsample.runs.store import FitStore
+from outsample.runs.store import saved_fits
 from outsample.runs.summary import as_json, holds_objects
 
 _STUDIES = ("momentum", "direction", "volatility", "returns", "custom")
@@ -59,22 +58,25 @@ def predict(
 
     `model` defaults to the run's best. `log` is a CSV to append to. Code that the run's study file names is run
     only if `allow_code`. Fits that the run has stored are reused, and the run folder is not changed.
+    Reading flags, and `trades` for a book, replace the run's own.
     """
     folder, saved = Path(run), load_summary(run)
     chosen = _chosen(saved, model)
     if saved["study"] not in _STUDIES:
         raise InputError(f"{folder} scores forecasts that were made elsewhere, so it has no model. Give a study's run.")
-    if holds_objects(saved["settings"]):
+    carried = {name: value for name, value in saved["settings"].items() if name not in NOT_CARRIED}
+    given = {name: value for name, value in reading.items() if value is not None}
+    if holds_objects([value for name, value in carried.items() if name not in given]):
         raise InputError(
             f"{folder} was made from Python objects, which a run folder does not store. Name them in a study file "
             "instead, or repeat the Python call on the new data: its newest rows are the live forecasts."
         )
     study = getattr(import_module(f"outsample.studies.{saved['study']}"), saved["study"])
-    flags, settings = study.settings({k: v for k, v in saved["settings"].items() if k not in NOT_CARRIED} | reading)
+    flags, settings = study.settings(carried | given)
     with progress_bars() as progress, open_pool(jobs, cluster, progress) as pool:
         context = Context(flags, saved["seed"], pool, live=True, allow_code=allow_code)
         plan = _narrowed(study.recipe(data, context, **settings), chosen, with_baselines=log is not None)
-        with storage_errors(folder), closing(FitStore(folder, writable=False)) as fits:
+        with storage_errors(folder), saved_fits(folder, saved["run_id"]) as fits:
             forecasts = make_forecasts(plan, context, fits).forecasts
     rows, notices = _rows(plan, forecasts, chosen, folder)
     shown = rows.filter(pl.col("model") == chosen[0]["model"]).select(live.COLUMNS)
