@@ -313,6 +313,14 @@ def test_a_function_may_use_the_target_only_once_it_is_known():
         lagged(1)
 
 
+def test_a_function_gets_the_kind_of_frame_that_it_runs_on():
+    in_pandas = plan(panel(), features={"function": lambda d: d.assign(m=d.groupby("ticker").close.diff())})
+    function = {"function": lambda d: d.with_columns(m=pl.col("close").diff().over("ticker"))}
+    assert in_pandas.dataset.frame["m"].equals(plan(panel().to_pandas(), features=function).dataset.frame["m"])
+    with pytest.raises(InputError, match=r"(?s)Polars frame.*ColumnNotFound.*pandas frame.*KeyError"):
+        plan(panel(), features={"function": lambda d: d["absent"]})
+
+
 def test_changed_code_is_never_served_from_old_work_and_is_run_live_only_if_allowed(study, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", False)
     file = study(*FUNCTION, 'kind = "ols"', 'kind = "ridge"\ntune = {alpha = [0]}', "step = 1", "step = 60")

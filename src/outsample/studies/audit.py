@@ -22,7 +22,7 @@ from outsample.readers.tables import Table, about, read_table
 from outsample.runs.study import READING_FLAGS, split_reading
 from outsample.runs.summary import as_json
 from outsample.studies.own.audit_tables import OutputReader, changeable, find_labels, possible_labels, series_column
-from outsample.studies.user_code import call, command_words, frame_for, run_command
+from outsample.studies.user_code import FrameFunction, call, command_words, run_command
 
 # Each run holds its own copy of the data, and may use several cores itself.
 _USUAL_JOBS = 4
@@ -91,7 +91,7 @@ def audit(
 ) -> Audit:
     """Run code on the data, and again with everything after several cut-offs changed, to see what looks ahead.
 
-    `function` takes a frame like `data` (for a path, a Polars frame) and returns one keyed by time, and entity in a
+    `function` takes a frame like `data` (for a path, Polars or pandas) and returns one keyed by time, and entity in a
     panel. A `command` reads the file {data} and writes such a table to {out}, within `timeout` seconds a run and
     `jobs` runs at a time. `targets` are columns of the data that become known only `horizon` rows after their own,
     such as a forward return; plain cases are found unasked. `flags` are the fields of `Reading`.
@@ -130,12 +130,10 @@ def audit(
 
 
 def _function_runner(function: Any, data: Any, table: Table, read: OutputReader) -> Callable[[Variant], Output]:
-    def run(variant: Variant) -> Output:
-        if isinstance(data, str | os.PathLike):
-            return read(call(function, frame_for(function, variant.of(table.frame))))
-        return read(call(function, frame_copy(data, table, variant.columns, variant.keep)))
-
-    return run
+    if isinstance(data, str | os.PathLike):
+        on_either = FrameFunction(function)
+        return lambda variant: read(on_either(variant.of(table.frame)))
+    return lambda variant: read(call(function, frame_copy(data, table, variant.columns, variant.keep)))
 
 
 def _command_runner(

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import module_from_spec, spec_from_file_location
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from tempfile import TemporaryFile
 from types import CodeType, ModuleType
@@ -126,11 +126,38 @@ def users_errors(what: str, hint: str = "") -> Iterator[None]:
 
 def call(function: Callable[[Any], Any], frame: Any) -> Any:
     """The function's result for a frame."""
-    hint = " It was given a Polars frame; for pandas, annotate its parameter as pd.DataFrame."
-    unsure = isinstance(frame, pl.DataFrame) and not _annotation(function)
-    with users_errors(f"The function {getattr(function, '__name__', function)}", hint if unsure else ""):
+    with users_errors(f"The function {getattr(function, '__name__', function)}"):
         result = function(frame)
         return result.collect() if isinstance(result, pl.LazyFrame) else result
+
+
+class FrameFunction:
+    """Hands a function the kind of frame that its parameter is annotated with, or else the kind that it runs on.
+
+    Polars is tried first, unless `pandas`. The kind that works is kept for later calls.
+    """
+
+    def __init__(self, function: Callable[[Any], Any], pandas: bool = False) -> None:
+        self.function, annotation = function, _annotation(function)
+        self.kinds = ["pandas", "Polars"] if pandas else ["Polars", "pandas"]
+        if "pl." in annotation or "polars" in annotation or not find_spec("pandas"):
+            self.kinds = ["Polars"]
+        elif "pd." in annotation or "pandas" in annotation:
+            self.kinds = ["pandas"]
+
+    def __call__(self, frame: pl.DataFrame) -> Any:
+        errors = {}
+        for kind in self.kinds:
+            try:
+                result = call(self.function, frame.clone() if kind == "Polars" else _as_pandas(frame))
+            except InputError as error:
+                if len(self.kinds) == 1:
+                    raise
+                errors[kind] = error
+            else:
+                self.kinds = [kind]
+                return result
+        raise InputError("\n".join(f"Given a {kind} frame: {error}" for kind, error in errors.items()))
 
 
 def _annotation(function: Callable[..., Any]) -> str:
@@ -140,11 +167,7 @@ def _annotation(function: Callable[..., Any]) -> str:
     return ""
 
 
-def frame_for(function: Callable[..., Any], frame: pl.DataFrame, pandas: bool = False) -> Any:
-    """The frame as the function's first parameter is annotated; otherwise Polars, unless `pandas`."""
-    annotation = _annotation(function)
-    if "pl." in annotation or "polars" in annotation or not (pandas or "pd." in annotation or "pandas" in annotation):
-        return frame.clone()
+def _as_pandas(frame: pl.DataFrame) -> Any:
     import pandas as pd
 
     # Polars' own conversion needs pyarrow.

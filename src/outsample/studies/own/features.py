@@ -27,7 +27,7 @@ from outsample.studies.own import spec
 from outsample.studies.own.audit_tables import OutputReader, changeable, find_labels
 from outsample.studies.own.joins import as_of
 from outsample.studies.own.rows import Keyed
-from outsample.studies.user_code import call, frame_for
+from outsample.studies.user_code import FrameFunction
 
 
 @dataclass
@@ -98,7 +98,7 @@ def gather(
     if function is not None:
         # Without an order in time there is no telling which labels a row may use, so the function gets none.
         given = table.frame.drop([timing] if timing else [] if rows.ordered else [target.name], strict=False)
-        made = _made_by(function, given, rows, labels, target, found, context)
+        made = _made_by(FrameFunction(function, rows.from_pandas), given, rows, labels, target, found, context)
         for name in made.columns:
             found.add(replace(table, frame=made), name, rows)
     if target.name in found.columns:
@@ -119,7 +119,7 @@ def _with_joins(rows: Keyed, joins: list[spec.Join], found: Gathered) -> tuple[K
 
 
 def _made_by(
-    function: Callable[[Any], Any],
+    function: FrameFunction,
     given: pl.DataFrame,
     rows: Keyed,
     labels: pl.DataFrame,
@@ -132,12 +132,12 @@ def _made_by(
     read = OutputReader(clock, rows.time, rows.entity, context.reading, skip=[target.name])
 
     def run(variant: Variant) -> Output:
-        return read(call(function, frame_for(function, variant.of(given), rows.from_pandas)))
+        return read(function(variant.of(given)))
 
     if rows.ordered:
         made = read.matched(run(Variant()), rows.keys, rows.table.notices)
     else:
-        made = _row_for_row(call(function, frame_for(function, given, rows.from_pandas)), given, rows)
+        made = _row_for_row(function(given), given, rows)
     copies = [name for name in made.columns if name in given.columns and _is_copy(made[name], given[name])]
     made = made.drop(copies)
     if not made.width:
