@@ -16,10 +16,11 @@ SHAPES = {
     "minutes of one symbol": {"symbols": 1},
     "days of 1,000 symbols": {"symbols": 1000, "daily": True},
     "the same, in order of date": {"symbols": 1000, "daily": True, "by_date": True},
+    "the same, with missing days": {"symbols": 1000, "daily": True, "by_date": True, "missing": 0.01},
 }
 
 
-def write_bars(path, rows, symbols, daily=False, by_date=False):
+def write_bars(path, rows, symbols, daily=False, by_date=False, missing=0):
     generator = np.random.default_rng(0)
     row, each = pl.int_range(rows), rows // symbols
     close = pl.Series(100 * np.exp(generator.normal(0, 2e-4, rows).cumsum())).round(4)
@@ -35,7 +36,7 @@ def write_bars(path, rows, symbols, daily=False, by_date=False):
         low=close - 0.5,
         close=close,
         volume=generator.integers(0, 10**5, rows),
-    ).write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S", float_precision=4)
+    ).filter(generator.random(rows) >= missing).write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S", float_precision=4)
 
 
 def same_bars(ours, theirs):

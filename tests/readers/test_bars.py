@@ -35,13 +35,15 @@ def test_order_in_the_file_does_not_matter():
         assert read_bars(other).frame.equals(expected)
 
 
-def test_a_ragged_panel_in_order_of_date_equals_its_plain_sort(save):
+@pytest.mark.parametrize("present", [0.9, 1])
+def test_a_panel_in_order_of_date_equals_its_plain_sort(save, present):
     generator = np.random.default_rng(0)
     frame = daily([0.0] * 8).join(pl.DataFrame({"ticker": [f"S{n}" for n in range(300)]}), how="cross")
     frame = frame.with_columns(close=generator.uniform(99, 101, 2400), adj_close=generator.uniform(49, 51, 2400))
-    frame = frame.filter(generator.random(2400) < 0.9).sort("date", maintain_order=True)
+    frame = frame.filter(generator.random(2400) < present).sort("date", maintain_order=True)
+    frame = frame.with_columns(volume=pl.when(pl.col("close") > 100).then(7))
     for rows in (frame, frame.reverse()):
-        found = read_bars(save(rows.write_csv())).frame.select("time", "close", "entity", "price")
+        found = read_bars(save(rows.write_csv())).frame.select("time", "close", "entity", "price", "volume")
         assert found.rows() == frame.sort("ticker", "date").rows()
 
 

@@ -226,7 +226,7 @@ import sys
 sys.modules["pyarrow"] = None
 from outsample.readers.bars import read_bars
 read_bars({str(save(CLEAN.replace(",y,", ",close,")))!r})
-assert not {{"pandas", "numpy", "scipy", "h5py", "yfinance"}} & set(sys.modules)
+assert not {{"pandas", "scipy", "h5py", "yfinance"}} & set(sys.modules)
 import pandas as pd
 frame = pd.DataFrame({{"symbol": "A", "close": [1.0, 2.0]}}, pd.date_range("2024-01-02", periods=2, tz="Asia/Tokyo"))
 assert str(read_bars(frame).frame["time"][0]) == "2024-01-02"

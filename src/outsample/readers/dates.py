@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -106,7 +107,7 @@ def _year_first(text: pl.Series) -> pl.Series | None:
         runs = text.rle().struct.unnest().select(text="value", rows="len")
         stamps = runs.select(value.repeat_by("rows").explode().alias(name) for name, value in parts.items())
     else:
-        stamps = text.to_frame("text").lazy().select(**parts).collect()
+        stamps = _by_chunk(text, parts)
     wall = stamps["wall"].alias(text.name)
     if wall.null_count() > text.null_count() or wall.min().year < 1000:  # type: ignore[union-attr]
         return None
@@ -117,6 +118,12 @@ def _year_first(text: pl.Series) -> pl.Series | None:
         return None
     minutes = {offset: int(offset[:3]) * 60 + int(offset[0] + offset[4:]) for offset in written}
     return _zoned(wall, stamps["offset"].replace_strict(minutes, return_dtype=pl.Int64))
+
+
+def _by_chunk(text: pl.Series, parts: dict[str, pl.Expr]) -> pl.DataFrame:
+    """In parallel, and in the column's own chunks: one that differs makes Polars copy all the others."""
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return pl.concat(pool.map(lambda chunk: chunk.to_frame("text").select(**parts), text.get_chunks()))
 
 
 def _split_clock(text: pl.Series) -> tuple[pl.Series, pl.Series | None]:

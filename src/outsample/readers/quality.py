@@ -1,13 +1,18 @@
 """Order bars, settle repeated times, and count what looks wrong."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
 import polars as pl
 
+from outsample.core.arrays import Ints, stable_order
 from outsample.core.errors import InputError, listing
 from outsample.core.notes import Notice
 from outsample.core.words import count
 from outsample.readers.periods import DAY, Period, nearest_period
 
 _STALE_DAILY, _STALE_INTRADAY = 5, 60
+_MOST_SYMBOLS = 50_000
 _LONGEST_HOLIDAY = 5 * DAY
 _SAME = pl.col("entity") == pl.col("entity").shift()
 _TICKS = pl.col("time").to_physical()
@@ -40,14 +45,41 @@ def in_order(frame: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
 
 
 def _by_symbol(frame: pl.DataFrame) -> pl.DataFrame:
-    """Each symbol's rows together, in the order they had. Grouping is several times quicker than sorting."""
+    """Each symbol's rows together, in the order they had."""
     if frame["entity"].is_sorted():
         return frame
-    rows = frame.lazy().select("entity").with_row_index()
-    groups = rows.group_by("entity").agg("index").sort("entity").collect(engine="in-memory")
-    groups = groups.explode("index", empty_as_null=False)
+    symbols, counts, places = _places(frame["entity"])
     copies = {"price": pl.col("close")} if frame["price"].equals(frame["close"]) else {}
-    return frame.drop("entity", *copies).rechunk()[groups["index"]].with_columns(groups["entity"], **copies)
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        columns = pool.map(lambda column: _moved(column, places), frame.drop("entity", *copies))
+        repeated = symbols.repeat_by(counts).explode(empty_as_null=False)
+        return pl.DataFrame([*columns, repeated]).with_columns(**copies)
+
+
+def _places(entity: pl.Series) -> tuple[pl.Series, pl.Series | int, Ints]:
+    """The symbols in order, how many rows each has, and where each row belongs."""
+    turn = entity.head(_MOST_SYMBOLS).unique(maintain_order=True)
+    rounds, rest = divmod(len(entity), len(turn))
+    if not rest and entity.slice(len(turn)).equals(entity.head(-len(turn))):
+        # Every time lists the same symbols in the same order, so there is nothing to sort.
+        starts = (turn.rank("ordinal").to_numpy().astype(np.intp) - 1) * rounds
+        return turn.sort(), rounds, np.add.outer(np.arange(rounds), starts).ravel()
+    rows = entity.to_frame().lazy()
+    symbols, counts = rows.group_by("entity").len().sort("entity").collect()
+    codes = rows.select(pl.first().cast(pl.Enum(symbols)).to_physical()).collect().to_series().to_numpy()
+    places = np.empty(len(entity), np.intp)
+    places[stable_order(codes)] = np.arange(len(entity))
+    return symbols, counts, places
+
+
+def _moved(column: pl.Series, places: Ints) -> pl.Series:
+    """Numbers or times, each sent to its place. Unlike gathering, this needs no contiguous copy first."""
+    chunks = [chunk.to_numpy() for chunk in column.to_physical().get_chunks()]
+    values, start = np.empty(len(column), chunks[0].dtype), 0
+    for chunk in chunks:
+        values[places[start : start + len(chunk)]] = chunk
+        start += len(chunk)
+    return pl.Series(column.name, values, nan_to_null=column.has_nulls()).cast(column.dtype)
 
 
 def bar_size(frame: pl.DataFrame) -> Period:
