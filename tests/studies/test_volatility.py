@@ -210,3 +210,27 @@ def test_bad_input_exits_with_2_and_its_cause(cli, tmp_path, days, flags, messag
     result = cli("volatility", tmp_path / "prices.csv", *flags)
     assert result.status == 2
     assert message in result.err
+
+
+@pytest.mark.parametrize("metric", ["qlike", "rmspe"])
+def test_volatility_that_never_changes_gives_no_evidence(metric):
+    days = pl.date_range(datetime(2010, 1, 1), datetime(2016, 1, 1), eager=True)
+    variance = np.random.default_rng(1).chisquare(20, len(days)) / 2e5
+    result = outsample.volatility(pl.DataFrame({"date": days, "rv": variance}), metric=metric)
+    assert (result.summary["verdict"], result.summary["focus"]["baseline"]) == ("no-evidence", "long-run average")
+
+
+def test_knowing_each_stocks_level_is_no_skill_among_shuffled_windows(optiver, tmp_path):
+    folder = shutil.copytree(optiver, tmp_path / "noise")
+    train = pl.read_csv(folder / "train.csv")
+    noise = np.random.default_rng(0).lognormal(-6, 0.2, len(train))
+    train.with_columns(target=(1 + 3 * pl.col("stock_id")) * noise).write_csv(folder / "train.csv")
+    summary = outsample.volatility(folder).summary
+    assert (summary["verdict"], summary["focus"]["baseline"]) == ("no-evidence", "long-run average")
+
+
+def test_the_typical_miss_is_told_as_a_share_of_volatility_even_when_variance_is_scored():
+    result = outsample.volatility(random_walk(700), window="1w")
+    rows, model = result.forecasts.drop_nulls(pl.selectors.matches("^(actual|pred:)")), result.summary["focus"]["model"]
+    miss = ((rows[f"pred:{model}"] / rows["actual"]).sqrt() - 1).abs().median()
+    assert any(f"{model} are within {miss:.1%} of" in finding["text"] for finding in result.summary["findings"])

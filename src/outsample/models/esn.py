@@ -1,19 +1,18 @@
 """The echo state network: a fixed random reservoir, and a ridge readout that is all it learns."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
 from typing import ClassVar, Self
 
 import numpy as np
 
-from outsample.core.arrays import Floats, Ints, run_starts
+from outsample.core.arrays import Floats, Ints
 from outsample.core.errors import InputError, require_count, unknown
 from outsample.core.estimator import Estimator
 from outsample.core.folds import Rows
 from outsample.models.readout import own_readouts, shared_readout
 from outsample.models.reservoir import Reservoir, random_weights
-from outsample.models.training import rows_or_series, weights_or_ones
+from outsample.models.training import by_entity, rows_or_series, weights_or_ones
 
 MODES, SCALES = ("pooled", "per-row", "series"), ("columns", "row")
 MOST_UNITS = 2000
@@ -153,7 +152,7 @@ class EchoStateNetwork(Estimator):
         """Each row's state and its position in its entity's series, and each entity's last state."""
         reservoir, ends = Reservoir(self.weights_, self.leak), {}
         states, age = np.empty((len(scaled), self.size), dtype=np.float32), np.empty(len(scaled), dtype=np.int64)
-        for entity, own in _series(rows):
+        for entity, own in by_entity(rows).items():
             ends[entity] = starts[entity].copy() if entity in starts else reservoir.at_rest(1)
             states[own] = reservoir.advance(ends[entity], scaled[own, :, None], keep=True)[..., 0]
             age[own] = np.arange(len(own))
@@ -170,10 +169,3 @@ class EchoStateNetwork(Estimator):
             path[:, step] = (readouts * np.ascontiguousarray(state.T)).sum(axis=1)
             reservoir.advance(state, path[None, None, :, step])
         return path
-
-
-def _series(rows: Rows) -> Iterator[tuple[int, Ints]]:
-    """Each entity, and its rows in time order."""
-    order = np.lexsort((rows.step, rows.entity))
-    for own in np.split(order, run_starts(rows.entity[order]))[1:]:
-        yield int(rows.entity[own[0]]), own

@@ -5,10 +5,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from outsample.core.arrays import Floats, Ints, run_starts, stable_order
+from outsample.core.arrays import Floats
 from outsample.core.estimator import Estimator
 from outsample.core.folds import Rows
 from outsample.models.baselines import Rescale
+from outsample.models.training import by_entity
 
 _MOST_RETURNS = 30_000
 
@@ -26,7 +27,7 @@ class Garch(Estimator):
     allows_blanks: ClassVar[bool] = True
 
     def fit(self, X: Floats, y: Floats, rows: Rows) -> Self:
-        series = {entity: X[own][np.isfinite(X[own])] for entity, own in _by_entity(rows).items()}
+        series = {entity: X[own][np.isfinite(X[own])] for entity, own in by_entity(rows).items()}
         self.variances_ = {entity: float(np.mean(r * r)) for entity, r in series.items() if r.any()}
         self.steps_ = max(1, int(np.median(np.isfinite(X).sum(axis=1))))
         self.latest_: dict[int, float] = {}
@@ -47,7 +48,7 @@ class Garch(Estimator):
         typical = float(np.median([*self.variances_.values()] or np.nan))
         decay = (alpha + beta) ** np.arange(self.steps_)
         forecast, latest = np.empty(len(X)), {}
-        for entity, own in _by_entity(rows).items():
+        for entity, own in by_entity(rows).items():
             level, present = self.variances_.get(entity, typical), np.isfinite(X[own])
             start, news = self.latest_.get(entity, level), omega * level + alpha * np.square(X[own][present])
             path = np.append(start, lfilter([1], [1, -beta], news, zi=[beta * start])[0] if news.size else [])
@@ -55,11 +56,6 @@ class Garch(Estimator):
             forecast[own] = following * decay.sum() + omega * level * np.cumsum(decay)[:-1].sum()
             latest[entity] = float(path[-1])
         return forecast ** (self.power / 2), latest
-
-
-def _by_entity(rows: Rows) -> dict[int, Ints]:
-    order = stable_order(rows.entity)
-    return {int(rows.entity[own[0]]): own for own in np.split(order, run_starts(rows.entity[order])[1:])}
 
 
 def _estimate(series: list[Floats]) -> list[float]:

@@ -1,8 +1,8 @@
-"""What estimators that learn from inner folds need to know about their training rows."""
+"""What estimators need to know about their training rows."""
 
 import numpy as np
 
-from outsample.core.arrays import Floats
+from outsample.core.arrays import Floats, Ints, run_starts
 from outsample.core.folds import Rows
 
 
@@ -10,6 +10,12 @@ def rows_or_series(rows: Rows | None, length: int) -> Rows:
     """Outside the engine, rows are taken to be one series in time order, each label known a row later."""
     step = np.arange(length)
     return rows if rows is not None else Rows(step, step + 1, np.zeros(length, dtype=np.int64))
+
+
+def by_entity(rows: Rows) -> dict[int, Ints]:
+    """Each entity's rows, in time order."""
+    order = np.lexsort((rows.step, rows.entity))
+    return {int(rows.entity[own[0]]): own for own in np.split(order, run_starts(rows.entity[order]))[1:]}
 
 
 def weights_or_ones(weight: Floats | None, length: int) -> Floats:

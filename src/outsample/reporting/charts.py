@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from html import escape
 from math import isfinite
+from textwrap import wrap
 from typing import Any
 
 # Okabe and Ito's colours stay apart under every common form of colour blindness.
@@ -18,6 +19,7 @@ MODEL, BASELINE, WORSE, BETTER, CHANCE, ACTUAL = (
 )
 PALETTE = (MODEL, BASELINE, BETTER, WORSE, "#CC79A7", "#56B4E9", ACTUAL)
 DIVERGING = [[0, WORSE], [0.5, "#f7f7f7"], [1, MODEL]]
+_PHONE_LINE = 40  # The characters of an axis title that fit a phone.
 
 Trace = dict[str, Any]
 
@@ -113,10 +115,13 @@ class Chart:
 
     def figure(self) -> dict[str, Any]:
         def axis(label: str, extra: dict[str, Any]) -> dict[str, Any]:
-            title = {"text": plain(label), "standoff": 8}
+            title = {"text": "<br>".join(plain(wrap(label, _PHONE_LINE))), "standoff": 8}
             return {
                 "title": title,
                 "automargin": True,
+                # Plotly's own 600µ is no way to write a return.
+                "exponentformat": "e",
+                "minexponent": 6,
                 "gridcolor": "#eceef1",
                 "zerolinecolor": "#c4c8ce",
             } | extra

@@ -34,7 +34,7 @@ def aligned(values: pl.Series) -> Callable[[float], str]:
 def ranges(frame: pl.DataFrame, name: str, show: Callable[[float], str]) -> pl.Series:
     """`<name>_low` to `<name>_high` in words, as the column `range`."""
     bounds = frame.select(f"{name}_low", f"{name}_high").iter_rows()
-    words = ["" if low is None or low == high else f"{show(low)} to {show(high)}" for low, high in bounds]
+    words = [f"{show(low)} to {show(high)}" if low is not None and high - low > 1e-12 else "" for low, high in bounds]
     return pl.Series("range", words, pl.String)
 
 

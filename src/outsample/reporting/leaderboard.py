@@ -22,6 +22,7 @@ from outsample.reporting.glossary import SIDE_METRICS, metric_in_words
 from outsample.reporting.sections import Grid, Section, View, grid
 
 VERDICTS = {"skill": "Skill", "no-evidence": "No evidence of skill", "too-little-data": "Too little data"}
+_LEANS_LOW = " RMSPE punishes too high a forecast most, so models that are trained for it lean low."
 
 
 def leading(findings: Sequence[Mapping[str, Any]], most: int) -> int:
@@ -128,7 +129,7 @@ def against_actual(view: View) -> Section | None:
     return Section(
         "Do the forecasts follow what happened?",
         "Points near the dashed line are good forecasts. A shapeless cloud means that the forecast says little "
-        "about the outcome.",
+        f"about the outcome.{_LEANS_LOW if view.summary['metric'] == 'rmspe' else ''}",
         [scatter, recent] if view.summary["ordered"] else [scatter],
     )
 

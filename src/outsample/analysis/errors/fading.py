@@ -31,7 +31,7 @@ def fading(errors: Errors) -> Evaluation:
         f"The edge has faded: {scored.best} has a skill of {percent(since, signed=True)} since {scored.times[first]}, "
         f"the latest fifth of the times, against {percent(before, signed=True)} before (p {p_value(p)})."
     )
-    return Evaluation(findings=[Finding("fading", text, 1)] if p <= LEVEL else [])
+    return Evaluation(findings=[Finding("fading", text)] if p <= LEVEL else [])
 
 
 def _p_value(errors: Errors, recent: Mask) -> float:

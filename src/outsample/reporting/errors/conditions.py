@@ -40,7 +40,7 @@ def _correlations(context: pl.DataFrame, name: str) -> Chart:
         baseline = context.filter(pl.col("with") == "baseline error", pl.col("column").is_in(labels.to_list()))
         traces.append(points(baseline["correlation"], baseline["column"], "Baseline", BASELINE, 8))
     return Chart(
-        f"What was known in advance, by its correlation with the {name}",
+        f"What was known in advance: correlation with the {name}",
         traces,
         "Correlation (above zero: too high as the column rises)" if of_error else "Rank correlation",
         "",

@@ -57,9 +57,10 @@ def _spreads(view: View, by: str, plural: str) -> list[Chart]:
     charts = []
     for (measure,), rows in view.tables[f"{by}_spread"].group_by("measure", maintain_order=True):
         is_score, named = measure == "score", len(rows) <= _NAMED
-        # Skill has no floor, so one disaster would flatten the rest. The table below has it.
-        cropped = not (is_score or named) and rows["model"][0] < 3 * rows["model"][1] - 2 * rows["model"][-1]
-        rows = rows[1:] if cropped else rows
+        # One disaster would flatten the rest. The table below has it.
+        values = -rows["model"].reverse() if is_score else rows["model"]
+        cropped = not named and values[0] < 3 * values[1] - 2 * values[-1]
+        rows = rows if not cropped else rows[:-1] if is_score else rows[1:]
         names, note = [str(key) for key in rows["key"]], " (the worst is off the scale)" if cropped else ""
         x = names if named else rows["quantile"]
         traces = [line(x, rows["shuffled"], "Chance", CHANCE, "dash")]

@@ -68,6 +68,6 @@ def _concentration(held: pl.DataFrame, chance: str) -> Chart:
 
 
 def _distribution(bins: pl.DataFrame, chance: str) -> Chart:
-    scale = {"type": "log", "exponentformat": "e"}
+    scale = {"type": "log", "minexponent": 3}
     axes = {"x": "Loss, on a log scale; the first point holds all smaller", "y": "Share of rows", "xaxis": scale}
     return _curves("How large the losses of single rows are", bins, "loss_to", chance, axes)
