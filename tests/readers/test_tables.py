@@ -117,6 +117,12 @@ def test_names_that_polars_takes_for_patterns_are_ordinary_columns(save):
         assert [table.column(name) for name in ("x", "^x$")] == ["x", "(^x$)"]
 
 
+def test_semicolons_in_some_remarks_are_not_the_separator(save):
+    rows = [f"{n},{'x' * n}{'; late' if 17 < n < 24 else '      '}\n" for n in range(1, 41)]
+    assert read_table(save("n,remark\n" + "".join(rows))).frame["n"].to_list() == list(range(1, 41))
+    assert read_table(save("n,remark\n" + "1,\"a, b; 'c'; d; 'e'; f\"\n" * 3)).frame["n"].to_list() == [1, 1, 1]
+
+
 def test_codes_and_tenors_stay_text_and_plain_ids_become_integers(save):
     frame = read_table(save("stock_id,code2,tenor,row,flag\n1,007,3M,0-4,True\n20,120,1M,0-32,false\n")).frame
     assert frame.rows() == [(1, "007", "3M", "0-4", True), (20, "120", "1M", "0-32", False)]

@@ -154,9 +154,10 @@ def _separator(head: str, flag: str | None) -> str:
         if len(separator.encode()) != 1 or separator in '"\r\n':
             raise InputError(f"--separator is {flag!r}. Give one character, such as ';', or 'tab'.")
         return separator
-    # Lines of middling length are data, not titles or remarks.
-    lines = sorted((line for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip(" " + _SEPARATORS)), key=len)
-    middle = lines[len(lines) // 2 :][: 3 if len(lines) > 10 and len(lines[-1]) < 2000 else 1]
+    # Quoted text and apostrophes say nothing of the separator, and lines of middling length are data, not titles.
+    lines = [line for line in head.splitlines()[:_SAMPLE_ROWS] if line.strip(" " + _SEPARATORS)]
+    lines = sorted((re.sub(r""""[^"]*"|["']""", "x", line) for line in lines), key=len)
+    middle = lines[len(lines) // 2 :][: 1 + len(lines) // 5 if len(lines[-1]) < 2000 else 1]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     try:
