@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -82,7 +84,7 @@ def test_blanking_hard_rows_gains_nothing_and_a_fold_column_is_no_model():
 def test_degenerate_cases_give_an_answer_and_a_report(change, verdict, baselines):
     result = evaluate(change(panel()), baselines=baselines)
     assert result.summary["verdict"] == verdict
-    assert "nan" not in result.summary["headline"]
+    assert not re.search("nan|n/a", result.summary["headline"])
     assert result.summary["headline"].split()[0] in result.html()
 
 

@@ -41,6 +41,11 @@ def test_time_zones_key_types_and_error_columns_change_no_score(data):
     assert scores(data) == pytest.approx(scores(FRAME))
 
 
+@pytest.mark.parametrize("date", [pl.col("date").cast(int) + 25569, pl.col("date").dt.strftime("%Y%m%d").cast(int)])
+def test_dates_written_as_numbers_are_dates(date):
+    assert outsample.evaluate(FRAME.with_columns(date)).summary["first_time"] == "2000-01-07"
+
+
 def test_every_model_in_the_file_is_counted_or_named():
     frame = FRAME.rename({"a": "lgb_pred", "b": "ridge"}).with_columns(mine=1.5, naive="lgb_pred")
     guessed = outsample.evaluate(frame)
@@ -48,6 +53,7 @@ def test_every_model_in_the_file_is_counted_or_named():
     assert {"naive", "zero"} < set(guessed.scores.filter(role="baseline")["model"])
     assert "Not scored: mine." in notice(guessed, "forecast-columns")
     assert "ridge" in notice(outsample.evaluate(frame, forecasts=frame.to_pandas().columns[3:4]), "uncounted-models")
+    assert outsample.evaluate(FRAME.rename({"b": "ridge"})).summary["trials"] == 2
     long = FRAME.unpivot(["a", "b"], index=["date", "symbol", "y"], variable_name="model", value_name="pred")
     assert "tries: b." in notice(outsample.evaluate(long, forecasts=["a"]), "uncounted-models")
 
@@ -88,6 +94,7 @@ def test_runs_keep_their_prior_trials_and_count_the_rows_that_only_one_has(tmp_p
 @pytest.mark.parametrize(
     ("frame", "settings", "message"),
     [
+        (FRAME.with_columns(y=pl.Series(["0.5"] * 179 + ["1..2"])), {}, "'1..2' in column 'y'"),
         (FRAME, {"contexts": ["y"]}, "two roles"),
         (FRAME, {"lower": "b"}, "both --lower and --upper"),
         (FRAME, {"level": 0.9}, "in percent"),

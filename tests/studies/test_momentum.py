@@ -92,7 +92,7 @@ def test_a_return_never_spans_a_hole():
         (lambda f: f, ["--train", "1"], "--train is 1"),
         (lambda f: f, ["--horizon", "0"], "--horizon is 0"),
         (lambda f: f, ["--lookback", "three"], "whole numbers"),
-        (lambda f: f, ["--lookback", "100000000000000000000"], "too little history"),
+        (lambda f: f, ["--lookback", "1000000000"], "too little history"),
         (lambda f: f, ["--step", ",".join(map(str, range(1, 200)))], "the limit is 10,000"),
     ],
 )

@@ -64,11 +64,22 @@ def test_a_log_is_scored_once_the_outcomes_are_in(run, tmp_path):
     assert set(scored.scores.filter(role="baseline")["model"]) == {"zero", "past mean"}
 
 
+def test_a_lone_series_is_known_by_its_outcomes_whatever_its_file_is_called(tmp_path):
+    for name, symbol, weeks in (("old", 0, 200), ("monday", 0, 210), ("today", 0, 220), ("other", 1, 220)):
+        until(weeks).filter(symbol=f"SIM{symbol}").drop("symbol").write_csv(tmp_path / f"{name}.csv")
+    run, log = outsample.momentum(tmp_path / "old.csv", **GRID, out=tmp_path / "run"), tmp_path / "log.csv"
+    for name in ("monday", "today", "other"):
+        notices = outsample.predict(run, tmp_path / f"{name}.csv", log=log).summary["notices"]
+        assert any(notice["kind"] == "new-entities" for notice in notices) == (name == "other")
+    assert outsample.evaluate(log).summary["rows"] == 1
+
+
 def test_mistakes_are_explained(run, tmp_path):
     with pytest.raises(InputError, match="Did you mean 'lookback 1, train 30, step 3'"):
         outsample.predict(run.folder, PRICES, model="lookback 1 train 30 step 3")
-    with pytest.raises(InputError, match="too little history"):
-        outsample.predict(run.folder, until(10))
+    for weeks in (1, 10):
+        with pytest.raises(InputError, match="too little history"):
+            outsample.predict(run.folder, until(weeks))
     (tmp_path / "other.csv").write_text("a,b\n1,2\n")
     with pytest.raises(InputError, match="not a forecast log"):
         outsample.predict(run.folder, PRICES, log=tmp_path / "other.csv")

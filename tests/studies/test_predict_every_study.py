@@ -1,7 +1,6 @@
 """For every study, `predict` on extended data gives what a full rerun gives."""
 
 import shutil
-from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 
 import outsample
 from outsample import InputError
-from outsample.runs.store import RUN, FitStore
+from outsample.runs.result import Result
 from outsample.simulate.bars import random_bars
 from outsample.simulate.books import simulate_books, write_optiver
 from outsample.simulate.paths import minute_bars, winton_rows
@@ -36,8 +35,8 @@ def earlier(frame):
 
 def assert_equal_to_rerun(folder, data, rerun, models, **options):
     for model in models:
-        live = outsample.predict(folder, data, model=model, **options).forecasts
-        model = live["model"][0]
+        result = outsample.predict(folder, data, model=model, **options)
+        live, model = result.forecasts, result.summary["model"]["model"]
         both = live.join(rerun.forecasts, on=["time", "entity", "target"])
         assert both.height == live.height > 0
         assert both["forecast"].to_list() == pytest.approx(both[f"pred:{model}"].to_list(), rel=1e-9, abs=1e-15), model
@@ -61,6 +60,14 @@ def test_walking_studies(tmp_path, study, make, settings, models):
     data, study = make(), partial(getattr(outsample, study), **settings)
     study(earlier(data), out=tmp_path)
     assert_equal_to_rerun(tmp_path, data.reverse(), study(data), models)
+
+
+def test_data_of_another_kind_than_the_runs_is_said(tmp_path):
+    bars = random_bars(300)
+    outsample.direction(earlier(bars), min_train=240, out=tmp_path)
+    for data, differs in ((bars, False), (bars.drop("high", "low", "volume"), True)):
+        notices = outsample.predict(tmp_path, data, model="logistic").summary["notices"]
+        assert any(notice["kind"] == "other-method" for notice in notices) == differs
 
 
 def test_an_optiver_folder_and_its_test_files_alone(tmp_path):
@@ -113,15 +120,19 @@ def test_own_studies_run_code_only_when_allowed(tmp_path, features, model, is_co
     assert_equal_to_rerun(run.folder, prices, outsample.run(study, prices), ["mine"], allow_code=is_code)
 
 
-def test_lost_fits_are_refitted_and_another_runs_are_never_used(tmp_path):
+def test_lost_fits_are_refitted_and_another_runs_are_never_used(tmp_path, monkeypatch):
     whole = write_optiver(tmp_path / "whole", stocks=1, windows=40, test_windows=2, updates=30)
     alone = shutil.copytree(whole, tmp_path / "alone", ignore=shutil.ignore_patterns("*train*"))
     run = outsample.volatility(whole, out=tmp_path / "run")
-    expected, file = outsample.predict(run.folder, whole).forecasts, run.folder / "fits.sqlite"
-    with closing(FitStore(run.folder, writable=True)) as fits:
-        fits[RUN] = b"an overwrite that was killed"
-    for damage in (lambda: None, lambda: file.write_bytes(b"torn" * 999), file.unlink):
+    expected, file = outsample.predict(run.folder, whole, model="LightGBM").forecasts, run.folder / "fits.sqlite"
+    other = write_optiver(tmp_path / "other", stocks=1, windows=40, seed=1, updates=30)
+    with monkeypatch.context() as patch:
+        patch.setattr(Result, "write_report", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            outsample.volatility(other, out=run.folder, overwrite=True)
+    assert outsample.predict(run.folder, alone, model="LightGBM").forecasts.equals(expected)
+    for damage in (lambda: file.write_bytes(b"torn" * 999), file.unlink):
         damage()
-        assert outsample.predict(run.folder, whole).forecasts.equals(expected)
+        assert outsample.predict(run.folder, whole, model="LightGBM").forecasts.equals(expected)
         with pytest.raises(InputError, match="no saved model"):
             outsample.predict(run.folder, alone)

@@ -1,6 +1,7 @@
 """The verdict, and how it was reached, in plain words."""
 
 from collections.abc import Mapping
+from math import isfinite
 from typing import Any
 
 from outsample.analysis.family import Contest
@@ -20,13 +21,10 @@ def headline(
     trials, skill = facts["trials"], best["skill"]
     target = "all targets" if best["target"] == "all" else best["target"]
     model = f"{best['model']} on {target}" if several_targets else best["model"]
-    size = f"{percent(abs(skill))} {'lower' if skill > 0 else 'higher'}" if skill else "no lower"
+    # Against a baseline with no loss at all, skill is not finite.
+    size = f"{percent(abs(skill))} {'lower' if skill > 0 else 'higher'}" if skill and isfinite(skill) else "no lower"
     gap = f"{metric.label} is {size} than that of the best baseline ({baseline})"
-    p = (
-        f"p {p_value(best['p_value']).replace('<', '< ')}"
-        if best["p_value"] < 0.001
-        else f"p = {p_value(best['p_value'])}"
-    )
+    p = "p < 0.001" if best["p_value"] < 0.001 else f"p = {p_value(best['p_value'])}"
     if facts["verdict"] == "skill":
         counted = f", even counting all {trials:,} models tried" if trials > 1 else ""
         return f"{model} beats every baseline by more than luck explains{counted}: its {gap}, {p}."

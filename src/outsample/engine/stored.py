@@ -9,10 +9,12 @@ from outsample.engine.problem import FoldResult
 from outsample.engine.state import from_bytes, to_bytes
 
 Store = MutableMapping[str, bytes]
+# Starts the keys that point to each job's last model. All other keys are made from their contents.
+LATEST = "model:"
 
 
 def _name(job: Job) -> str:
-    return f"model:{digest(job.candidate.name, job.targets, job.features)}"
+    return LATEST + digest(job.candidate.name, job.targets, job.features)
 
 
 def final_model(store: Store, job: Job) -> bytes | None:

@@ -11,9 +11,10 @@ from outsample.readers.layouts import key
 from outsample.readers.tables import Table
 
 INTERVAL = re.compile(r"(.+)-(lo|hi)-(\d+(?:\.\d+)?)")
-_FORECAST = re.compile(
-    r"pred(?!ictor)|forecast|fcst|yhat|prob|^score$|model|ensemble|blend|ridge|lasso|elasticnet|xgb|lgb|lightgbm"
-    r"|catboost|forest|arima|garch|prophet|lstm|^(ols|rf|gbm|svm|svr|mlp|nn|knn|har|ets|linear|logistic|oof)\d*$"
+_FORECAST = re.compile(r"pred(?!ictor)|forecast|fcst|yhat|prob|^score$")
+_MODEL = re.compile(
+    r"model|ensemble|blend|ridge|lasso|elasticnet|xgb|lgb|lightgbm|catboost|forest|arima|garch|prophet|lstm"
+    r"|^(ols|rf|gbm|svm|svr|mlp|nn|knn|har|ets|linear|logistic|oof)\d*$"
 )
 _BASELINE = re.compile(r"baseline|^naive|naive$|^benchmark(pred\w*|forecast)?$")
 # Errors are computed from the outcome, so as a model or as context they would bring it in.
@@ -63,11 +64,15 @@ def plain(names: Sequence[str]) -> list[str]:
 
 
 def guess_forecasts(table: Table, spare: Sequence[str], take_all: bool) -> list[str]:
-    """The columns named like forecasts or models, or else all those with decimals."""
+    """The columns named like forecasts or models; and, unless one calls itself a forecast, all with decimals."""
     names = [name for name in plain(spare) if not INTERVAL.fullmatch(name)]
     names = [name for name in names if name.removesuffix("-median") not in set(spare) - {name}]
-    decimals = [name for name in names if table.frame[name].dtype.is_float()]
-    return names if take_all else _named_like_forecasts(table, names) or decimals
+    if take_all:
+        return names
+    likely = _named_like_forecasts(table, names)
+    if any(_FORECAST.search(key(name)) for name in likely):
+        return likely
+    return [name for name in names if name in likely or table.frame[name].dtype.is_float()]
 
 
 def _named_like_forecasts(table: Table, names: Sequence[str]) -> list[str]:
@@ -78,7 +83,7 @@ def _named_like_forecasts(table: Table, names: Sequence[str]) -> list[str]:
         return bool(numeric and not _ABOUT_A_FORECAST.search(key(name)))
 
     own = [name for name in names if name.startswith(PREFIX)]
-    return own or [name for name in names if _FORECAST.search(key(name)) and fits(name)]
+    return own or [name for name in names if (_FORECAST.search(key(name)) or _MODEL.search(key(name))) and fits(name)]
 
 
 def wide_roles(table: Table, columns: Columns, spare: Sequence[str], all_models: bool) -> Roles:
@@ -119,7 +124,7 @@ def _guessed(table: Table, free: list[str], added: Sequence[str], all_models: bo
 
 
 def _guess_notice(forecasts: list[str], rivals: list[str], free: list[str]) -> Notice:
-    rest = [name for name in plain(free) if name not in forecasts + rivals and not _OF_A_MODEL.search(name)]
+    rest = [name for name in free if name not in forecasts + rivals and not _OF_A_MODEL.search(name)]
     text = f"Scored as forecasts: {listing(forecasts)}."
     text += f" Added to the baselines: {listing(rivals)}." if rivals else ""
     text += f" Not scored: {listing(rest)}. Name every model with --forecast, so that each try counts." if rest else ""

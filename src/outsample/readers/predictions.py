@@ -1,6 +1,7 @@
 """Someone's predictions, in any of the usual layouts, as one wide table per target."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,7 +9,7 @@ import polars as pl
 from outsample.core.errors import InputError, listing
 from outsample.core.forecasts import FIXED_COLUMNS, PREFIX, Model, bound_column
 from outsample.core.notes import Notice
-from outsample.readers.keys import comparable
+from outsample.readers.keys import comparable, times_or_counts
 from outsample.readers.layouts import key
 from outsample.readers.long_table import long_models, pivot
 from outsample.readers.model_columns import INTERVAL, Columns, plain, two_roles, wide_roles
@@ -23,6 +24,7 @@ _NAMES = {
     "upper": ("upper", "yhatupper"),
 }
 _MOST_CONTEXT = 60
+_FIRST_SERIAL = 10_000  # A spreadsheet's number for a day in 1927.
 
 
 @dataclass
@@ -43,8 +45,10 @@ def named(table: Table, role: str, given: str | None = None) -> str | None:
     """The column that the user gave for a role, or else one with a usual name."""
     if given is not None:
         return table.column(given)
-    present = {key(name): name for name, dtype in table.frame.schema.items() if role != "actual" or dtype != pl.String}
-    return next((present[name] for name in _NAMES[role] if name in present), None)
+    present = {key(name): name for name in table.frame.columns}
+    found = [present[name] for name in _NAMES[role] if name in present]
+    # A text column called `target` may name the targets, while another holds the outcomes.
+    return min(found, key=lambda name: role == "actual" and table.frame[name].dtype == pl.String, default=None)
 
 
 def read_predictions(table: Table, columns: Columns) -> Predictions:
@@ -142,12 +146,13 @@ def _keys(table: Table, columns: Columns, actual: str, notices: list[Notice]) ->
 
 
 def _times(table: Table, name: str) -> pl.Series:
-    """Numbers stay as they are, unless they are dates whose time of day is in another column."""
+    """Dates and times, or the numbers as they are if they merely count steps."""
     column = table.frame[name]
-    if column.dtype.is_numeric() and not ("date" in key(name) and table.clock(name)):
-        return column
+    if column.dtype.is_numeric() and key(name).endswith("date") and (column >= _FIRST_SERIAL).all():
+        with suppress(InputError):
+            return table.times(name)
     try:
-        return table.times(name)
+        return times_or_counts(table, name)
     except InputError as error:
         raise InputError(f"{error} If the times are ids with no order, add --unordered.") from error
 

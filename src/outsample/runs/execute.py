@@ -40,7 +40,7 @@ def execute(plan: Plan | Given, context: Context, record: Mapping[str, Any], sto
         features = {c.name: c.features or plan.dataset.features for c in plan.candidates}
         evaluation.add(importance(details, features))
     evaluation.add(coverage(forecasts))
-    evaluation.add(diagnose(focus, context.seed))
+    evaluation.add(diagnose(focus, context.seed, name_target=len(forecasts.targets) > 1))
     if plan.metric.domain == "probability":
         evaluation.add(explain_probabilities(focus, context.seed))
     if plan.explain:

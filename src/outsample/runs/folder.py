@@ -70,12 +70,12 @@ def claim(folder: Path, run_id: str, overwrite: bool) -> Iterator[FitStore]:
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     with storage_errors(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        fits = FitStore(folder, writable=True)
+        fits = FitStore(folder, writable=True, run_id=run_id)
         try:
-            holder = _saved_summary(folder).get("run_id") or fits.get(store.RUN, b"").decode() or run_id
+            holder = _saved_summary(folder).get("run_id") or fits.get("run", b"").decode() or run_id
             if holder != run_id and not overwrite:
                 raise _refusal(folder, "a run with other data or settings")
-            fits[store.RUN] = run_id.encode()
+            fits["run"] = run_id.encode()
             yield fits
             fits.drop_unused()
         except InputError as error:
@@ -102,12 +102,10 @@ def write_atomically(path: Path, write: Writer) -> None:
 
 
 def edited_study(folder: Path, fits: FitStore, text: str | None) -> bool:
-    """Whether the folder's study file is the user's work. If it is not, `text` is recorded as ours."""
-    file, ours = folder / STUDY, fits.get(STUDY)
-    if file.is_file() and file.read_bytes() not in (ours, text and text.encode()):
-        return True
-    fits[STUDY] = (text or "").encode()
-    return False
+    """Whether the folder's study file is the user's work, and so neither `text` nor one that a run wrote before."""
+    fits[f"{STUDY} {text}"] = b""
+    file = folder / STUDY
+    return file.is_file() and f"{STUDY} {file.read_text('utf-8', 'replace')}" not in fits
 
 
 def publish(folder: Path, writers: Mapping[str, Writer], keep: Collection[str] = ()) -> None:

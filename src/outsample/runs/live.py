@@ -40,7 +40,11 @@ def newest(
         role=pl.lit(model.role),
     ).filter(wanted_rows(target, walking))
     rows = rows.with_columns(pl.col("forecast", "lower", "upper").fill_nan(None))
-    return rows.with_columns(pl.col("known_at").fill_null(_due(target))) if walking else rows
+    return (
+        rows.with_columns(pl.col("known_at").fill_null(pl.lit(_due(target), frame["known_at"].dtype)))
+        if walking
+        else rows
+    )
 
 
 def _due(target: TargetForecasts) -> Any:
@@ -57,3 +61,16 @@ def stale_entities(target: TargetForecasts) -> pl.DataFrame:
     """The entities whose data stops before the newest time, with their `last_time`."""
     last = target.frame.group_by("entity").agg(last_time=pl.col("time").max())
     return last.filter(pl.col("last_time") < target.frame["time"][-1]).sort("entity")
+
+
+def names_in_run(target: TargetForecasts, saved: pl.DataFrame) -> dict[str, str]:
+    """The run's name for each entity that it knew, given its `saved` keys and outcomes.
+
+    A lone series is named after its file, and tomorrow's file may have another name, so it is known by its outcomes.
+    """
+    new, old = (frame["entity"].unique().cast(pl.String).to_list() for frame in (target.frame, saved))
+    if len(new) == len(old) == 1 and target.frame["time"].dtype == saved["time"].dtype:
+        both = target.frame.select("time", new=pl.col("actual").fill_nan(None)).join(saved, on="time").drop_nulls()
+        if both.height >= 10 and both.select(pl.corr("new", "actual").fill_nan(0)).item() > 0.98:
+            return {new[0]: old[0]}
+    return {name: name for name in set(new) & set(old)}

@@ -16,7 +16,19 @@ from outsample.runs.csv_text import read_csv
 from outsample.runs.folder import SUMMARY, storage_errors, write_atomically
 from outsample.runs.result import FORMAT, MANIFEST, Result
 
-_NEEDED = ("run_id", "study", "settings", "seed", "metric", "verdict", "p_value", "headline", "best", "scores")
+_NEEDED = (
+    "run_id",
+    "study",
+    "settings",
+    "seed",
+    "metric",
+    "verdict",
+    "p_value",
+    "headline",
+    "best",
+    "scores",
+    "method",
+)
 
 
 def is_run(source: object) -> bool:
@@ -66,6 +78,13 @@ def _forecasts(folder: Path, summary: dict[str, Any], manifest: dict[str, Any]) 
         frame = table.filter(pl.col("target") == name).collect()[columns]
         targets.append(TargetForecasts(name, frame, models, target["horizon"], target["context"]))
     return Forecasts(targets, summary["scheme"], manifest["ordered"], manifest["groups"])
+
+
+def load_outcomes(folder: Path, target: str) -> pl.DataFrame:
+    """One target's `time`, `entity` and `actual`, without the forecasts."""
+    with _damage_errors(folder):
+        table = pl.scan_parquet(folder / "forecasts.parquet", glob=False)
+        return table.filter(pl.col("target") == target).select("time", "entity", "actual").collect()
 
 
 def report(run: str | PathLike[str]) -> Result:

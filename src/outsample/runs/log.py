@@ -14,12 +14,14 @@ from outsample.runs.folder import storage_errors, write_atomically
 _KEYS = ["time", "entity", "target"]
 
 
-def append(path: Path, new: pl.DataFrame, outcomes: Forecasts, metric: str) -> int:
+def append(path: Path, new: pl.DataFrame, outcomes: Forecasts, metric: str, names: dict[str, str]) -> int:
     """Add the new forecasts and fill in the outcomes that have come in. Returns the number of rows added.
 
-    A forecast or outcome that is already in the log is never changed.
+    A forecast or outcome that is already in the log is never changed. `names` renames entities.
     """
-    text = pl.col("entity").cast(pl.String)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --log a CSV file.")
+    text = pl.col("entity").cast(pl.String).replace(names)
     new = new.with_columns(text, actual=pl.lit(None, pl.Float64), metric=pl.lit(metric))
     old = _read(path, new) if path.is_file() and path.stat().st_size else new.clear()
     added = new.join(old, on=[*_KEYS, "model"], how="anti", maintain_order="left")

@@ -67,7 +67,7 @@ def save(result: Result, folder: Path, study_file: str | None, fits: FitStore) -
     }
     keep = [STUDY] if edited_study(folder, fits, study_file) else []
     if study_file and not keep:
-        writers[STUDY] = lambda path: path.write_bytes(study_file.encode())
+        writers[STUDY] = lambda path: path.write_text(study_file, encoding="utf-8")
     result.summary["files"] = sorted(writers)
     publish(folder, writers | {SUMMARY: partial(_write_json, result.summary)}, keep)
     result.folder = folder

@@ -3,14 +3,14 @@
 import sqlite3
 from collections import ChainMap
 from collections.abc import Iterator, MutableMapping
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from xxhash import xxh3_64_digest
 
+from outsample.engine.stored import LATEST
+
 NAME = "fits.sqlite"
-# The key under which a store names the run that its latest models belong to.
-RUN = "run"
 _CHECKSUM_BYTES = 8
 
 
@@ -25,7 +25,8 @@ class FitStore(MutableMapping[str, bytes]):
     second process out of the run folder. Everything here can be fitted again, so what is damaged counts as absent.
     """
 
-    def __init__(self, folder: Path, writable: bool) -> None:
+    def __init__(self, folder: Path, writable: bool, run_id: str = "") -> None:
+        self._run_id = run_id
         self._used: set[str] = set()
         try:
             self._open(folder / NAME, writable)
@@ -50,7 +51,12 @@ class FitStore(MutableMapping[str, bytes]):
             self.close()
             raise
 
+    def _own(self, key: str) -> str:
+        """Each run has its own latest models, so an overwrite that does not finish leaves the old run's alone."""
+        return key + self._run_id if key.startswith(LATEST) else key
+
     def __getitem__(self, key: str) -> bytes:
+        key = self._own(key)
         row = self._database.execute("SELECT CAST(value AS BLOB) FROM fits WHERE key = ?", (key,)).fetchone()
         if row is None or xxh3_64_digest(value := row[0][:-_CHECKSUM_BYTES]) != row[0][-_CHECKSUM_BYTES:]:
             raise KeyError(key)
@@ -58,7 +64,7 @@ class FitStore(MutableMapping[str, bytes]):
         return value
 
     def __setitem__(self, key: str, value: bytes) -> None:
-        self._used.add(key)
+        self._used.add(key := self._own(key))
         self._database.execute("INSERT OR REPLACE INTO fits VALUES (?, ?)", (key, value + xxh3_64_digest(value)))
 
     def __delitem__(self, key: str) -> None:
@@ -81,17 +87,12 @@ class FitStore(MutableMapping[str, bytes]):
 
 @contextmanager
 def saved_fits(folder: Path, run_id: str) -> Iterator[MutableMapping[str, bytes]]:
-    """A finished run's fits, with new ones kept in memory. Empty if the file is gone or damaged, or if an unfinished
-    `--overwrite` has put another run's models in it."""
-    try:
-        fits = FitStore(folder, writable=False)
-        ours = fits.get(RUN) == run_id.encode()
-    except sqlite3.Error as error:
-        if is_busy(error):
-            raise
-        fits = None
-    if fits is None:
-        yield {}
-        return
-    with closing(fits):
-        yield ChainMap({}, fits) if ours else {}
+    """A finished run's fits, with new ones kept in memory. Empty if the file is gone or damaged."""
+    with ExitStack() as stack:
+        try:
+            saved = [stack.enter_context(closing(FitStore(folder, writable=False, run_id=run_id)))]
+        except sqlite3.Error as error:
+            if is_busy(error):
+                raise
+            saved = []
+        yield ChainMap({}, *saved)

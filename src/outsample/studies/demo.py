@@ -21,8 +21,8 @@ def sp500_path() -> Path:
 
 def demo(study: str = "momentum", **options: Any) -> Result:
     """Run one of the four studies on bundled data. `options` are those of the study, such as `out`."""
-    if study.lower() not in STUDIES:
+    if (name := str(study).lower()) not in STUDIES:
         raise unknown("demo", study, STUDIES)
-    module = import_module(f"outsample.studies.{study.lower()}")
+    module = import_module(f"outsample.studies.{name}")
     data: Callable[[], Any] = getattr(module, "demo_data", sp500_path)
-    return getattr(module, study.lower())(data(), **options)
+    return getattr(module, name)(data(), **options)

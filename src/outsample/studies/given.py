@@ -125,7 +125,7 @@ def _nearly_constant(values: Floats, frame: pl.DataFrame) -> bool:
     that could beat the past mean merely by starting at the right level, as 50% does for a coin."""
     times = frame["time"].n_unique()
     spread, outcomes = (pl.Series(side, nan_to_null=True).var() or 0 for side in (values, floats(frame["actual"])))
-    return bool(times * spread < 4 * np.log(times) * outcomes)  # type: ignore[operator]
+    return bool(times * spread < 4 * np.log(times) * outcomes)
 
 
 def _running_mean(values: Floats, time: pl.Series, ordered: bool) -> Floats:

@@ -21,9 +21,10 @@ from outsample.reporting.progress import progress_bars
 from outsample.runs import live
 from outsample.runs.execute import make_forecasts
 from outsample.runs.folder import storage_errors
-from outsample.runs.load import load, load_summary
+from outsample.runs.load import load, load_outcomes, load_summary
 from outsample.runs.log import append
 from outsample.runs.plan import Context, Plan
+from outsample.runs.result import Result
 from outsample.runs.store import saved_fits
 from outsample.runs.summary import as_json, holds_objects
 
@@ -44,7 +45,7 @@ class Prediction:
 
 
 def predict(
-    run: str | os.PathLike[str],
+    run: str | os.PathLike[str] | Result,
     data: Any,
     *,
     model: str | None = None,
@@ -60,7 +61,9 @@ def predict(
     only if `allow_code`. Fits that the run has stored are reused, and the run folder is not changed.
     Reading flags, and `trades` for a book, replace the run's own.
     """
-    folder, saved = Path(run), load_summary(run)
+    if (where := run.folder if isinstance(run, Result) else run) is None:
+        raise InputError("This result was not saved. Run the study with out=FOLDER.")
+    saved, folder = load_summary(where), Path(where)
     chosen = _chosen(saved, model)
     if saved["study"] not in _STUDIES:
         raise InputError(f"{folder} scores forecasts that were made elsewhere, so it has no model. Give a study's run.")
@@ -82,10 +85,13 @@ def predict(
     shown = rows.filter(pl.col("model") == chosen[0]["model"]).select(live.COLUMNS)
     stale = live.stale_entities(forecasts.targets[0]) if forecasts.scheme == "walk-forward" else pl.DataFrame()
     if not stale.is_empty():
-        names = listing(f"{entity} (last seen {time})" for entity, time in stale.iter_rows())
-        notices.append(Notice("stale", f"No forecast for stale or delisted entities: {names}.", stale.height))
+        gone = listing(f"{entity} (last seen {time})" for entity, time in stale.iter_rows())
+        notices.append(Notice("stale", f"No forecast for stale or delisted entities: {gone}.", stale.height))
+    names = live.names_in_run(forecasts.targets[0], load_outcomes(folder, forecasts.targets[0].name))
+    if forecasts.scheme == "walk-forward":
+        notices += _unfamiliar(shown["entity"], names, plan.method != saved["method"])
     if log is not None:
-        added = append(Path(log), rows, forecasts, plan.metric.name)
+        added = append(Path(log), rows, forecasts, plan.metric.name, names)
         notices.append(Notice("log", f"{count(added, 'row')} added to {log}, baselines included.", added))
     summary = {
         **{name: saved[name] for name in ("verdict", "p_value", "headline")},
@@ -149,6 +155,20 @@ def _rows(
         )
     text = f"No forecast for {listing(missing['entity'].unique().sort())}: too little history, or a blank feature."
     return rows.drop_nulls("forecast"), [Notice("no-forecast", text, missing.height)] if missing.height else []
+
+
+def _unfamiliar(entities: pl.Series, known: dict[str, str], other_method: bool) -> list[Notice]:
+    """The verdict is the run's, so say where this data goes beyond what the run tested."""
+    notices = []
+    if new := sorted(set(entities.cast(pl.String)) - known.keys()):
+        notices.append(Notice("new-entities", f"The run's verdict does not cover {listing(new)}.", len(new)))
+    if other_method:
+        text = (
+            "On this data the study is set up differently from the run (another bar size, other columns or another "
+            "length of history), so the run's verdict may not carry over."
+        )
+        notices.append(Notice("other-method", text))
+    return notices
 
 
 def _unproven(chosen: list[dict[str, Any]]) -> list[Notice]:
