@@ -13,6 +13,7 @@ import polars as pl
 from outsample.core.errors import InputError, listing
 from outsample.core.notes import Notice
 from outsample.core.reading import Reading, Source
+from outsample.core.words import count
 from outsample.readers.bars import Day, between
 from outsample.readers.files import by_name, find_files, stem
 from outsample.readers.keys import time_column
@@ -71,7 +72,7 @@ def books_from_table(
     if quoted and trades is not None:
         reading = replace(table.reading, time=None, sheet=None)
         listed = isinstance(trades, list)
-        other = _read_paths(trades, trades[0].name, reading) if listed else read_table(trades, reading)
+        other = _read_paths(trades, count(len(trades), "file"), reading) if listed else read_table(trades, reading)
         with about(other.source.name):
             traded = _matched(_stamped(other, trades_of(other)), rows)
         notices += [*other.notices, Notice("trades", f"The trades come from {other.source.name}.")]
@@ -142,5 +143,7 @@ def _by_symbol(rows: pl.DataFrame | None, window: Period) -> dict[str, pl.DataFr
     if rows is None:
         return {}
     ticks, length = pl.col("time").dt.epoch("ns"), milliseconds(window.length) * 1_000_000
-    rows = rows.drop_nulls("entity").with_columns(window=ticks // length, second=ticks % length / 1e9).drop("time")
+    # Polars may divide by multiplying, which can move a quote across the edge of a second.
+    second = (ticks % length / 1e9).round(9)
+    rows = rows.drop_nulls("entity").with_columns(window=ticks // length, second=second).drop("time")
     return {str(name): part for (name,), part in rows.partition_by("entity", as_dict=True, include_key=False).items()}

@@ -23,8 +23,8 @@ def entity_column(table: Table) -> str | None:
         return name
     if name and (column := table.frame[name]).count():
         # CoinMarketCap's "name" is one number for every coin.
-        is_measurement = column.dtype.is_numeric() if key(name) == "name" else column.dtype.is_float()
-        if not is_measurement:
+        is_placeholder = key(name) == "name" and column.dtype.is_numeric() and column.n_unique() == 1
+        if not is_placeholder and not column.dtype.is_float():
             return name
     return FILE_COLUMN if FILE_COLUMN in table.frame.columns else None
 
