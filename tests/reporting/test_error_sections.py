@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,6 +7,7 @@ import pytest
 import outsample
 from outsample.reporting.diagnosis import SECTIONS
 from outsample.reporting.sections import View
+from outsample.simulate.prices import random_walk
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "<b>bold</b>", "7", "10"]
 
@@ -80,3 +83,17 @@ def test_degenerate_runs_have_no_empty_chart(change, times, entities):
 def test_charts_do_not_grow_with_the_data():
     charts = [part for section in sections(evaluated(simulated(400, range(300)))) for part in section.parts]
     assert max(len(trace["x"]) for chart in charts for trace in getattr(chart, "traces", ())) <= 200
+
+
+def test_findings_name_their_target_when_there_are_several():
+    spike = 1 + 9 * (pl.int_range(pl.len()) == 350)
+    prices = random_walk(400, days_apart=7).with_columns(pl.col("close") * spike)
+    summary = outsample.momentum(prices, lookbacks=[3], horizons=[1, 2], trains=[20], steps=[1]).summary
+    [text, *_] = [finding["text"] for finding in summary["findings"] if finding["kind"] in ("few-rows", "wild-row")]
+    assert text.startswith(f"On {summary['focus']['target']}: ")
+
+
+def test_a_finding_links_to_the_section_that_shows_it():
+    html = evaluated(simulated()).html()
+    anchor = re.search(r'decides the ranking.*?href="#(.*?)"', html)[1]
+    assert re.search(f'id="{anchor}">\\s*<h2>Do a few rows carry the loss', html)

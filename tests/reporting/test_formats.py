@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from outsample.reporting.formats import aligned, time_axis
+from outsample.reporting.sections import grid
 
 
 @pytest.mark.parametrize(
@@ -24,3 +25,9 @@ def test_nights_are_cut_from_an_intraday_axis_but_weekends_stay_in_a_daily_one()
     times = pl.Series([start + timedelta(days=day, minutes=10 * n) for day in range(2) for n in range(36)])
     assert time_axis(times) == {"rangebreaks": [{"bounds": ["2024-01-01 15:55:00", "2024-01-02 09:55:00"]}]}
     assert time_axis(pl.Series([start + timedelta(days=day) for day in range(30) if day % 7 < 5])) == {}
+
+
+def test_a_column_with_nothing_in_it_is_left_out():
+    frame = pl.DataFrame({"model": ["a", "b"], "p": [None, None], "skill": [0.5, None]})
+    table = grid("", frame, {"model": "Model", "p": "p", "skill": ("Skill", "{:.0%}".format)})
+    assert (table.header, table.rows) == (["Model", "Skill"], [("a", "50%"), ("b", "")])

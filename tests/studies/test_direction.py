@@ -108,7 +108,7 @@ def test_the_shortest_file_runs_and_one_bar_less_is_refused():
     ("settings", "message"),
     [
         ({"horizon": 0}, "--horizon is 0"),
-        ({"horizon": 10**30}, "too little history"),
+        ({"horizon": 10**9}, "too little history"),
         ({"horizon": 150}, "shorter horizon"),
         ({"cost_bps": -1}, "--cost-bps is -1"),
         ({"cost_bps": float("nan")}, "--cost-bps is nan"),

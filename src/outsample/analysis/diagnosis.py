@@ -1,5 +1,7 @@
 """Where the best forecast fails, beside the best baseline and beside chance."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from outsample.analysis.errors.breakdown import breakdown, loss_tables
@@ -30,12 +32,14 @@ _PARTS = (
 )
 
 
-def diagnose(scored: Scored, seed: int) -> Evaluation:
-    """Tables and findings about `scored.best` against `scored.baseline`."""
+def diagnose(scored: Scored, seed: int, name_target: bool = False) -> Evaluation:
+    """Tables and findings about `scored.best` against `scored.baseline`. `name_target` is for runs with several."""
     evaluation = Evaluation()
     # Zero losses, zero weights and constant columns leave ratios undefined; the tables show those as blanks.
     with np.errstate(all="ignore"):
         errors = Errors(scored, seed)
         for part in _PARTS:
             evaluation.add(part(errors))
+    if name_target:
+        evaluation.findings = [replace(one, text=f"On {scored.target}: {one.text}") for one in evaluation.findings]
     return evaluation

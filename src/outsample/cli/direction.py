@@ -23,14 +23,5 @@ def direction(
     **shared: Any,
 ) -> Any:
     """Will the next bar rise, and is that worth trading?"""
-    return outsample.direction(
-        bars,
-        horizon=horizon,
-        cost_bps=cost_bps,
-        short=short,
-        positive_weight=positive_weight,
-        min_train=min_train,
-        start=start,
-        end=end,
-        **shared,
-    )
+    own = {"horizon": horizon, "cost_bps": cost_bps, "short": short, "positive_weight": positive_weight}
+    return outsample.direction(bars, min_train=min_train, start=start, end=end, **own, **shared)

@@ -45,15 +45,16 @@ def top_scores(view: View, candidates: int, baselines: int, brief: bool = False)
         model=pl.when(is_baseline).then(pl.col("model") + " (baseline)").otherwise("model"),
     )
     columns: dict = {"model": "Model", "target": "Target", "score": (view.metric, aligned(shown["score"]))}
-    columns |= {**SKILL, "range": "90% range", **P_VALUE}
+    columns |= {**SKILL, **P_VALUE, "range": "90% range"}
     if scores["target"].n_unique() == 1 or view.summary["groups"]:
         del columns["target"]
     if brief:
         del columns["range"]
     else:
         side = {"auc": ("AUC", three_places), "accuracy": ("Accuracy", percent), "rank_ic": ("Rank IC", three_places)}
-        columns |= {name: spec for name, spec in side.items() if name in shown.columns and shown[name].count()}
-    return grid("", shown, columns, (shown["role"] == "baseline").to_list())
+        columns |= {name: spec for name, spec in side.items() if name in shown.columns}
+    title = f"Targets: {headline}" if view.summary["groups"] else ""
+    return grid(title, shown, columns, (shown["role"] == "baseline").to_list())
 
 
 def leaderboard(view: View) -> Section:

@@ -64,8 +64,13 @@ def _text(value: Any) -> str:
 
 
 def grid(title: str, frame: pl.DataFrame, columns: Mapping[str, Any], marked: Sequence[bool] = ()) -> Grid:
-    """The chosen columns of a frame. Each maps to a heading, or a heading and a formatter. Blanks stay blank."""
+    """The chosen columns of a frame. Each maps to a heading, or a heading and a formatter.
+
+    Blanks stay blank, and a column of nothing else is left out.
+    """
     specs = {name: (spec, _text) if isinstance(spec, str) else spec for name, spec in columns.items()}
-    cells = [["" if value is None else show(value) for value in frame[name]] for name, (_, show) in specs.items()]
-    numeric = [frame[name].dtype.is_numeric() for name in specs]
-    return Grid(title, [heading for heading, _ in specs.values()], list(zip(*cells, strict=True)), numeric, marked)
+    cells = {name: ["" if value is None else show(value) for value in frame[name]] for name, (_, show) in specs.items()}
+    filled = [name for name in specs if any(cells[name])]
+    rows = list(zip(*(cells[name] for name in filled), strict=True))
+    numeric = [frame[name].dtype.is_numeric() for name in filled]
+    return Grid(title, [specs[name][0] for name in filled], rows, numeric, marked)

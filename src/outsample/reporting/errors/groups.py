@@ -100,8 +100,7 @@ def _extremes(view: View, by: str) -> Grid:
     else:
         rows, title, columns = view.tables[f"{by}_extremes"], "The worst and the best", {"end": ""} | columns
     for name, whose in (("forecast", "model"), ("baseline", "baseline")):
-        if rows[f"{name}_correlation"].is_not_null().any():
-            columns[f"{name}_correlation"] = (f"Correlation: {whose} with actual", two_places)
+        columns[f"{name}_correlation"] = (f"Correlation: {whose} with actual", two_places)
     columns["top_row_share"] = ("Worst row's part", percent)
     if by == "time" and "cause" in rows.columns:
         columns["cause"] = "Extra loss is in"

@@ -52,10 +52,10 @@ class Walk:
 def _candidates(inputs: ModelInputs, metric: str, panel: bool) -> list[Candidate]:
     har, last = inputs.har, inputs.har[:1]
     harq = [Candidate("HARQ", Har(metric=metric), [*har, "harq"])] if "harq" in inputs.frame else []
-    long_run = (Rescale(metric), [LONG_RUN]) if LONG_RUN in inputs.frame else (UsualLevel(metric), ["recent"])
+    long_run, level = (Rescale(metric), [LONG_RUN]) if LONG_RUN in inputs.frame else (UsualLevel(metric), ["recent"])
     return [
         # Without this one, any model would show skill on a market whose volatility never changes.
-        Candidate("long-run average", *long_run, "baseline"),
+        Candidate("long-run average", long_run, level, "baseline"),
         Candidate("last window", Average(), last, "baseline"),
         Candidate("rescaled last window", Rescale(metric), last, "baseline"),
         Candidate("EWMA", Positive(Ewma(metric)), inputs.ewma, "baseline"),
