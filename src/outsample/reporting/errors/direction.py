@@ -33,7 +33,8 @@ def _sides(view: View) -> Chart:
     for role, label, color in (("model", "Best model", MODEL), ("baseline", "Baseline", BASELINE)):
         rows = view.tables["error_direction"].filter(pl.col("model") == view.focus[role])
         notes = [f"{percent(share)} of rows" for share in rows["row_share"]]
-        traces.append(bars(["Forecast too high", "Forecast too low"], rows["loss_share"], label, color, text=notes))
+        sides = ["Forecast too high", "Forecast too low"]
+        traces.append(bars(sides, rows["loss_share"], label, color, text=notes, insidetextanchor="start"))
     return Chart(
         "Loss from over- and under-prediction",
         traces,
