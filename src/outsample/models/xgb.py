@@ -9,7 +9,8 @@ from outsample.core.arrays import Floats
 from outsample.models.training import weights_or_ones
 from outsample.models.trees import BoostedTrees
 
-_OBJECTIVES = {"l1": "reg:absoluteerror", "regression": "reg:squarederror", "binary": "binary:logistic"}
+# From XGBoost 3.4 its own absolute error is smoothed and drifts toward the mean; the median's quantile loss does not.
+_OBJECTIVES = {"l1": "reg:quantileerror", "regression": "reg:squarederror", "binary": "binary:logistic"}
 _ROWS_PER_BIN = 32
 
 # The published rounds, depth and rate, with XGBoost's own defaults for what they leave unsaid.
@@ -47,6 +48,7 @@ class XGBoost(BoostedTrees):
         X, y = self._checked(X, y)
         params = {name: getattr(self, name) for name in ("learning_rate", "max_depth", "min_child_weight", "max_bin")}
         params |= {"objective": _OBJECTIVES[self.objective], "seed": self._seed, "nthread": 1, "verbosity": 0}
+        params |= {"quantile_alpha": 0.5} if self.objective == "l1" else {}
         # A sample of a handful of rows may be empty.
         params["subsample"] = self.subsample if len(X) >= 20 else 1.0
         data = self._binned(X, y, weights_or_ones(sample_weight, len(X)))
