@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import polars as pl
@@ -86,3 +87,13 @@ def test_mistakes_are_explained(run, tmp_path):
     outsample.evaluate(PRICES.select("date", "symbol", y="close", forecast=100.0), out=tmp_path / "given")
     with pytest.raises(InputError, match="made elsewhere"):
         outsample.predict(tmp_path / "given", PRICES)
+
+
+def test_forecasts_logged_at_the_same_moment_are_all_kept(run, tmp_path):
+    with ThreadPoolExecutor(6) as threads:
+        list(
+            threads.map(
+                lambda week: outsample.predict(run.folder, until(week), log=tmp_path / "log.csv"), range(200, 206)
+            )
+        )
+    assert pl.read_csv(tmp_path / "log.csv")["time"].n_unique() == 6

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 import polars as pl
+from filelock import FileLock
 
 from outsample.core.errors import InputError, listing
 from outsample.core.forecasts import Forecasts
@@ -23,13 +24,14 @@ def append(path: Path, new: pl.DataFrame, outcomes: Forecasts, metric: str, name
         raise InputError(f"{path} is a folder. Give --log a CSV file.")
     text = pl.col("entity").cast(pl.String).replace(names)
     new = new.with_columns(text, actual=pl.lit(None, pl.Float64), metric=pl.lit(metric))
-    old = _read(path, new) if path.is_file() and path.stat().st_size else new.clear()
-    added = new.join(old, on=[*_KEYS, "model"], how="anti", maintain_order="left")
     known = outcomes.table().select(*_KEYS, outcome="actual", known="known_at").with_columns(text)
-    log = pl.concat([old, added], how="diagonal")
-    log = log.join(known.drop_nulls("outcome").collect(), on=_KEYS, how="left", maintain_order="left")
-    log = log.with_columns(actual=pl.coalesce("actual", "outcome"), known_at=pl.coalesce("known", "known_at"))
-    with storage_errors(path):
+    # Without the lock, two processes logging at once would each drop the other's rows.
+    with storage_errors(path), FileLock(path.with_name(f".{path.name}.lock")):
+        old = _read(path, new) if path.is_file() and path.stat().st_size else new.clear()
+        added = new.join(old, on=[*_KEYS, "model"], how="anti", maintain_order="left")
+        log = pl.concat([old, added], how="diagonal")
+        log = log.join(known.drop_nulls("outcome").collect(), on=_KEYS, how="left", maintain_order="left")
+        log = log.with_columns(actual=pl.coalesce("actual", "outcome"), known_at=pl.coalesce("known", "known_at"))
         write_atomically(path, partial(write_csv, log.drop("outcome", "known")))
     return added.height
 
