@@ -19,7 +19,7 @@ def simulated(symbols=3, days=260, seed=0):
     """Sorted by ticker, with a late listing, a few blanks and a rare event."""
     generator = np.random.default_rng(seed)
     frame = random_walk(days, symbols, seed).rename({"symbol": "ticker"}).to_pandas()
-    frame = frame[frame.date.dt.weekday < 5].sort_values(["ticker", "date"]).iloc[9:].reset_index(drop=True)
+    frame = frame[frame.date.dt.day_of_week < 5].sort_values(["ticker", "date"]).iloc[9:].reset_index(drop=True)
     size = len(frame)
     frame["open"] = frame.close * np.exp(generator.normal(0, 0.005, size))
     frame["volume"] = generator.integers(1000, 9000, size)

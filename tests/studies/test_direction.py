@@ -147,7 +147,7 @@ def test_the_demos_report_opens(cli, tmp_path, open_report):
 def test_bitcoin_has_real_skill_that_is_too_small_to_pay(shared):
     result = outsample.direction(shared / "data/prices/btc_30m.feather")
     aucs = {name: score["metrics"]["auc"] for name, score in scores(result).items()}
-    assert all(0.552 < aucs[name] < 0.58 for name in ("logistic", "lightgbm", "blend"))
+    assert all(0.552 < aucs[name] < 0.58 for name in ("logistic", "LightGBM", "blend"))
     assert aucs["last return"] == pytest.approx(0.539, abs=0.003)
     assert 0 < result.summary["break_even_bps"] < 2
     assert findings(result)["break-even"].startswith("Real skill, too small to pay")

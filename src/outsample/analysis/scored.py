@@ -111,12 +111,13 @@ class Scored:
                 f"outcome, and {worst!r} has no forecast for {blanks[worst]:,} of them. Leave that model out or, if "
                 "there is too little history for it, give more data or shorter windows."
             )
-        self._note(
-            "common-rows",
-            defined.sum() - keep.sum(),
-            "left out for all models because at least one has no forecast there (blank, or still warming "
-            "up): none may gain by skipping rows",
+        skipped = defined & ~keep
+        why = (
+            "left out for all models because at least one has no forecast there, so that none gains by skipping rows"
+            if skipped[keep.argmax() :].any()
+            else "not scored: they come before every model has begun to forecast"
         )
+        self._note("common-rows", skipped.sum(), why)
         return keep
 
     def _note(self, kind: str, rows: int, what: str) -> None:

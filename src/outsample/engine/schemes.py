@@ -9,6 +9,7 @@ import numpy as np
 from outsample.core.arrays import Ints, Mask, run_starts, stable_order
 from outsample.core.errors import InputError, require_count
 from outsample.core.folds import Folds
+from outsample.core.words import count
 
 
 class Timeline:
@@ -157,7 +158,7 @@ class GroupedFolds:
         ids = np.unique(timeline.step[timeline.labelled])
         if len(ids) < self.count:
             raise InputError(
-                f"Only {len(ids)} time ids have an outcome: too little data for {self.count} folds. "
+                f"Too little data for {self.count} folds: outcomes are known for {count(len(ids), 'time id')}. "
                 "Give more data, or group the rows by another column."
             )
         group = np.zeros(timeline.length, dtype=np.int64)

@@ -31,7 +31,7 @@ from outsample.runs.study import study
 
 _TARGET, _TRADED, _SIMPLE = "up", "blend", "last return"
 _MIN_TRAIN, _FEWEST_OUTCOMES = 500, 60
-_BLEND = {"logistic": 0.4, "lightgbm": 0.4, "slow": 0.2}
+_BLEND = {"logistic": 0.4, "LightGBM": 0.4, "slow": 0.2}
 _CONTEXT = ("return_1", "rsi_14", "bollinger_width_20", "volume_ratio")
 
 
@@ -109,7 +109,7 @@ def _models(features: Sequence[str], horizon: int, weight: float, min_train: int
     return [
         Candidate(_SIMPLE, Logistic(100 * redundancy, weight), ["scaled_return_lag_0"]),
         Candidate("logistic", logistic, features),
-        Candidate("lightgbm", trees, features, scheme=seldom),
+        Candidate("LightGBM", trees, features, scheme=seldom),
         Candidate("slow", slow, slow_features, scheme=seldom),
         Candidate(_TRADED, Average(tuple(_BLEND.values())), [PREFIX + name for name in _BLEND]),
     ]
