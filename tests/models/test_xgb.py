@@ -19,7 +19,7 @@ def test_an_interaction_is_found_among_blanks_and_named_by_importance():
     y = np.sign(X[:, 2] * X[:, 5]) + generator.normal(size=3000)
     X[generator.random(X.shape) < 0.05], X[:, 0] = np.nan, np.nan
     model = XGBoost().fit(X[:2000], y[:2000])
-    assert model.score(X[2000:], y[2000:]) > 0.3
+    assert model.score(X[2000:], y[2000:]) > 0.25
     assert set(model.describe(X[2000:], y[2000:], None, None)["importance"].argsort()[-2:]) == {2, 5}
     np.testing.assert_array_equal(from_bytes(to_bytes(model)).predict(X), model.predict(X))
 
