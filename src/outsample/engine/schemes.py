@@ -158,7 +158,7 @@ class GroupedFolds:
         ids = np.unique(timeline.step[timeline.labelled])
         if len(ids) < self.count:
             raise InputError(
-                f"There is too little data for {self.count} folds: outcomes are known for {count(len(ids), 'time id')}. "
+                f"There is too little data for {self.count} folds: outcomes cover {count(len(ids), 'time id')}. "
                 "Give more data, or group the rows by another column."
             )
         group = np.zeros(timeline.length, dtype=np.int64)
