@@ -12,7 +12,7 @@ from arch.bootstrap import SPA
 from outsample.analysis.family import Contest, adjusted_p_values
 from outsample.simulate.losses import returns, volatility
 
-# Name, the simulator, times, horizon, whether the metric is skewed, and the edge used for power.
+# Name, the simulator, times, horizon, whether the losses are skewed, and the edge used for power.
 SCENARIOS = [
     ("Independent returns", returns, 1000, 1, False, 1.0),
     ("Overlap of 3", partial(returns, horizon=3), 1000, 3, False, 1.0),
@@ -23,8 +23,13 @@ SCENARIOS = [
     ("QLIKE, candidates too low", partial(volatility, metric="qlike", low=True), 1000, 1, True, 0.5),
     ("RMSPE, candidates too high", partial(volatility, metric="rmspe", low=False), 1000, 1, True, 0.3),
     ("RMSPE, candidates too low", partial(volatility, metric="rmspe", low=True), 1000, 1, True, 0.3),
+    ("Short: 30 times", returns, 30, 1, False, 1.0),
     ("Short: 60 times", returns, 60, 1, False, 1.0),
+    ("Short: 60 times, heavy tails", partial(returns, tail=3), 60, 1, False, 1.0),
+    ("Short: 50 times, MSE of volatility, too low", partial(volatility, metric="mse", low=True), 50, 1, True, 1.0),
     ("Short: 100 times, QLIKE too low", partial(volatility, metric="qlike", low=True), 100, 1, True, 1.0),
+    ("Short: 100 times, RMSPE too high", partial(volatility, metric="rmspe", low=False), 100, 1, True, 1.0),
+    ("Short: 30 times, RMSPE too high", partial(volatility, metric="rmspe", low=False), 30, 1, True, 1.0),
 ]
 
 

@@ -1,12 +1,16 @@
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 from arch.bootstrap import MCS, StepM
 
 from outsample.analysis.comparisons import confidence_set_p_values
 from outsample.analysis.family import Contest, adjusted_p_values
 from outsample.analysis.regression import regress
+from outsample.analysis.verdict import judge
+from outsample.core.forecasts import Forecasts, Model, TargetForecasts
+from outsample.core.metrics import METRICS
 from outsample.simulate.losses import returns, volatility
 
 
@@ -22,12 +26,26 @@ def p_values(losses, horizon=1, baselines=1, prior_trials=0, **options):
         (partial(returns, tail=3), 300, 40, 1, False),
         (partial(returns, horizon=12, entities=3), 700, 10, 12, False),
         (partial(volatility, metric="rmspe", low=True), 300, 10, 1, True),
+        (partial(volatility, metric="rmspe", low=False), 80, 40, 1, True),
+        (partial(volatility, metric="qlike", low=True), 30, 20, 1, True),
+        (partial(returns, tail=3), 60, 20, 1, False),
     ],
 )
 def test_equally_good_models_are_called_skilful_about_one_time_in_twenty(simulate, times, candidates, horizon, skewed):
     draws = (simulate(np.random.default_rng(seed), times, candidates) for seed in range(600))
     rate = np.mean([p_values(losses, horizon, skewed=skewed).min() <= 0.05 for losses in draws])
     assert 0.025 <= rate <= 0.075
+
+
+def test_a_short_sample_of_volatility_does_not_flatter_a_low_forecast_under_squared_error():
+    def verdict(seed):
+        # The outcomes have a mean of 1, so both forecasts are equally wrong.
+        actual = np.exp(0.7 * np.random.default_rng(seed).normal(size=40) - 0.245)
+        columns = {"time": np.arange(40), "entity": "a", "actual": actual, "pred:low": 0.7, "pred:high": 1.3}
+        target = TargetForecasts("rv", pl.DataFrame(columns), [Model("low"), Model("high", "baseline")], 1)
+        return judge(Forecasts([target], "external"), METRICS["mse"])[0].facts["verdict"]
+
+    assert 0.02 <= np.mean([verdict(seed) == "skill" for seed in range(400)]) <= 0.075
 
 
 def graded(seed, times=600, shifts=(0, 0.02, 0.1, 0.25, 0.4, -0.3)):
@@ -61,10 +79,13 @@ def test_prior_trials_undo_a_narrow_win_but_not_a_clear_one():
     assert p_values(clear, prior_trials=100_000)[0] < 0.01
 
 
-def test_candidates_that_blow_up_once_do_not_hide_a_good_one():
-    losses = graded(0, shifts=(0, 0.35, *[0] * 30))
-    losses[np.arange(30) * 19, np.arange(2, 32)] = 1e6
-    assert p_values(losses)[0] < 0.01
+@pytest.mark.parametrize(("count", "blow_up"), [(1, 500), (1, 1e6), (30, 1e6)])
+def test_candidates_that_blow_up_once_do_not_hide_a_good_one(count, blow_up):
+    losses = graded(1, shifts=(0, 0.3, *[0.3] * count))
+    losses[np.arange(count) * 19, 2 + np.arange(count)] = blow_up
+    good, *others = p_values(losses)
+    assert good < 0.01
+    assert min(others) > 0.05
 
 
 def test_a_copy_of_the_baseline_does_not_win_on_rounding():

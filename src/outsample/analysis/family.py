@@ -4,7 +4,7 @@ Hansen's (2005) test of superior predictive ability, with Romano and Wolf's (200
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,9 @@ from outsample.core.arrays import Floats
 
 LEVEL = 0.05
 _ROUNDING = 1e-12
+_WILD = 2
+# Below this many batches a bootstrap repeats itself too much to find skill among many candidates.
+_BOOTSTRAP_BATCHES = 30
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,13 @@ class Contest:
         starts = batch_starts(self.baselines[:, :1] - self.candidates, self.horizon, self.ordered)
         # Outcomes near a batch's edge overlap with the next batch's. For rolling sums, this is how much.
         unseen = (self.horizon - 1 / self.horizon) * len(starts) / (3 * len(self.candidates)) if self.ordered else 0
-        return Resampler(starts, self.seed, self.skewed, unseen)
+        return Resampler(starts, self.seed, len(starts) < _BOOTSTRAP_BATCHES and not self.skewed, unseen)
+
+    @property
+    def margin(self) -> float:
+        """Added to the t statistics of chance. A short sample has often missed a candidate's rare large losses, and
+        no bootstrap can bring back what was never seen. The sizes come from the simulation in docs/statistics.md."""
+        return 0.0 if self.resampler.flips else (15 if self.skewed else 7) / len(self.candidates)
 
     def gains(self, baseline: int) -> Floats:
         """Batch by candidate: the loss saved against the baseline of that rank (or the last there is)."""
@@ -56,7 +65,7 @@ class Contest:
             draws = np.sort(self.resampler.null_t(influence), axis=1)
             tail = int(LEVEL * DRAWS)
             # Past this, a single wild batch is speaking, and the bound would overflow.
-            low, high = np.clip(draws[:, [-1 - tail, tail]].T * error, -7, 7)
+            low, high = np.clip((draws[:, [-1 - tail, tail]] + [self.margin, -self.margin]).T * error, -7, 7)
             return ratio * np.exp(-np.maximum(low, 0)), ratio * np.exp(-np.minimum(high, 0))
 
 
@@ -78,47 +87,63 @@ def adjusted_p_values(contests: Sequence[Contest], prior_trials: int = 0) -> lis
 
 
 def _against(family: Sequence[Contest], rank: int, prior_trials: int) -> Floats:
-    statistics, nulls, contenders, freedom = [], [], [], []
+    statistics, nulls, tamed, contenders, freedom = [], [], [], [], []
     for contest in family:
         gains = contest.gains(rank)
         t, _ = studentized(gains)
         # Hansen: a candidate that is clearly worse than the baseline cannot be the lucky winner.
         contends = t > -np.sqrt(2 * np.log(np.log(len(contest.candidates))))
         statistics.append(t[contends])
-        nulls.append(contest.resampler.null_t(gains[:, contends]))
+        nulls.append(contest.resampler.null_t(gains[:, contends]) + contest.margin)
+        tamed.append(_tamed(nulls[-1], gains[:, contends], contest.resampler))
         contenders.append(contends)
         freedom.append(np.full(contends.sum(), len(gains) - 1))
-    t, null, contends = np.concatenate(statistics), np.concatenate(nulls), np.concatenate(contenders)
+    t, contends = np.concatenate(statistics), np.concatenate(contenders)
     p_values = np.ones(len(contends))
     if (t > 0).any():
-        adjusted = _step_down(t, null)
+        # Slightly under the statistic, so that the draw which repeats the sample counts despite 32-bit rounding.
+        threshold = t * (1 - 1e-4)
+        exceeded = (np.concatenate(nulls) >= threshold[:, None].astype(np.float32)).sum(axis=1)
+        adjusted = np.maximum(_step_down(threshold, np.concatenate(tamed)), _share(exceeded))
         if prior_trials:
-            adjusted = 1 - (1 - adjusted) * (1 - _unadjusted(t, null, np.concatenate(freedom))) ** prior_trials
+            adjusted = 1 - (1 - adjusted) * (1 - _unadjusted(t, exceeded, np.concatenate(freedom))) ** prior_trials
         p_values[contends] = np.where(t > 0, adjusted, 1)
     return p_values
 
 
-def _step_down(t: Floats, null: Floats) -> Floats:
-    # One blown-up forecast, or few batches, gives a candidate wild draws that would drown out all the
-    # others. Those with wider draws than is typical are put on the typical scale.
+def _share(exceeded: Floats) -> Floats:
+    return (exceeded + 1) / (DRAWS + 1)
+
+
+def _tamed(null: Floats, gains: Floats, resampler: Resampler) -> Floats:
+    """The draws that the other candidates must beat.
+
+    Resamples that miss a forecast's one blow-up make it look superb, which would drown out all the others, so
+    it gets sign flips instead. Draws that are merely wide stay: they show tails that luckier candidates have not met.
+    """
+    if resampler.flips or not len(null):
+        return null
     upper = np.partition(null, -DRAWS // 100, axis=1)[:, -DRAWS // 100]
-    scale = np.maximum(upper / np.clip(np.median(upper), 1, 4), 1)
-    order = np.argsort(t / scale, kind="stable")
-    # Slightly under the statistic, so that the draw which repeats the sample counts despite 32-bit rounding.
-    threshold = (t / scale)[order] * (1 - 1e-4)
-    largest, exceeded = np.full(DRAWS, -np.inf, dtype=np.float32), np.empty(len(t))
+    wild = upper > _WILD * np.clip(np.quantile(upper, 0.5, method="lower"), 2, 4)
+    if wild.any():
+        null = null.copy()
+        null[wild] = replace(resampler, flips=True).null_t(gains[:, wild])
+    return null
+
+
+def _step_down(threshold: Floats, null: Floats) -> Floats:
+    order = np.argsort(threshold, kind="stable")
+    largest, exceeded = np.full(DRAWS, -np.inf, dtype=np.float32), np.empty(len(order))
     for position, candidate in enumerate(order):
-        np.maximum(largest, null[candidate] / scale[candidate], out=largest)
-        exceeded[position] = np.count_nonzero(largest >= threshold[position])
-    p_values = np.empty(len(t))
-    p_values[order] = np.maximum.accumulate((exceeded[::-1] + 1) / (DRAWS + 1))[::-1]
+        np.maximum(largest, null[candidate], out=largest)
+        exceeded[position] = np.count_nonzero(largest >= threshold[candidate])
+    p_values = np.empty(len(order))
+    p_values[order] = np.maximum.accumulate(_share(exceeded)[::-1])[::-1]
     return p_values
 
 
-def _unadjusted(t: Floats, null: Floats, freedom: Floats) -> Floats:
+def _unadjusted(t: Floats, exceeded: Floats, freedom: Floats) -> Floats:
     """Each candidate's p-value alone. Beyond the reach of the draws, Student's t supplies the tail."""
     from scipy.special import stdtr
 
-    exceeded = (null >= t[:, None]).sum(axis=1)
-    resampled = (exceeded + 1) / (DRAWS + 1)
-    return np.where(exceeded > 0, resampled, np.minimum(resampled, stdtr(freedom, -t)))
+    return np.where(exceeded > 0, _share(exceeded), np.minimum(_share(exceeded), stdtr(freedom, -t)))

@@ -9,8 +9,6 @@ from outsample.core.arrays import Floats, Ints
 
 DRAWS = 1999
 MIN_TIMES, MIN_BATCHES, _MAX_BATCHES = 24, 8, 256
-# Below this many batches a bootstrap repeats itself too much to find skill among many candidates.
-_BOOTSTRAP_BATCHES = 30
 _CERTAIN = 1e6
 
 
@@ -63,18 +61,14 @@ def studentized(sums: Floats) -> tuple[Floats, Floats]:
 class Resampler:
     """One matrix of draws for a run of batches. Targets with as many batches share the same matrix.
 
-    The studentized bootstrap corrects for skewed losses. With few batches and losses that are not `skewed`
-    by construction, random signs do better. `unseen` is the share of a sum's variance that lies between batches.
+    They are a studentized bootstrap, which corrects for skewed losses, or else random sign `flips`.
+    `unseen` is the share of a sum's variance that lies between batches.
     """
 
     starts: Ints
     seed: int = 0
-    skewed: bool = False
+    flips: bool = False
     unseen: float = 0.0
-
-    @property
-    def flips(self) -> bool:
-        return len(self.starts) < _BOOTSTRAP_BATCHES and not self.skewed
 
     def sums(self, by_time: Floats) -> Floats:
         return np.add.reduceat(by_time, self.starts)

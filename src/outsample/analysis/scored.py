@@ -67,6 +67,17 @@ class Scored:
         return np.ones(len(self.rows)) if self.weight is None or self.metric.over_rows else self.weight
 
     @cached_property
+    def skewed(self) -> bool:
+        """Whether losses have one long tail: by the metric, or because outcomes do, as volatility and rare events."""
+        if self.metric.domain in ("nonzero", "positive"):
+            return True
+        if self.actual.min() < 0:
+            return False
+        centred = self.actual - self.actual.mean()
+        squares = np.square(centred)
+        return bool(squares @ centred / len(centred) > 0.5 * squares.mean() ** 1.5)
+
+    @cached_property
     def times(self) -> pl.Series:
         """The distinct scored times; `step` indexes them."""
         return self.column("time").gather(self.starts)

@@ -53,7 +53,7 @@ class _Board:
             self.losses[:, self.ranked("baseline")],
             max(member.horizon for member in self.members),
             first.ordered,
-            first.metric.domain in ("nonzero", "positive"),
+            any(member.skewed for member in self.members),
             self.seed,
         )
 

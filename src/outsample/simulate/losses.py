@@ -47,12 +47,13 @@ def returns(
 
 def volatility(random: Generator, times: int, candidates: int, metric: str, low: bool, edge: float = 0.0) -> Floats:
     """Skewed losses: the candidates are biased `low` or high, and the baseline as badly the other way."""
-    if metric == "qlike":
-        actual = np.exp(0.7 * random.standard_normal((times, 1)) - 0.245)
-        noise, ideal, biases = 0.2, np.exp(0.02), _QLIKE_TWINS
-    else:
-        actual = np.exp(0.4 * random.standard_normal((times, 1)))
-        noise, ideal, biases = 0.15, np.exp(-1.5 * (0.4**2 + 0.15**2)), (0.75, 1.25)
+    shocks = random.standard_normal((times, 1))
+    actual = np.exp(0.4 * shocks) if metric == "rmspe" else np.exp(0.7 * shocks - 0.245)
+    noise, ideal, biases = {
+        "qlike": (0.2, np.exp(0.02), _QLIKE_TWINS),
+        "mse": (0.1, np.exp(-1.5 * 0.1**2), (0.7, 1.3)),
+        "rmspe": (0.15, np.exp(-1.5 * (0.4**2 + 0.15**2)), (0.75, 1.25)),
+    }[metric]
     bias = np.array([biases[low], *[biases[not low]] * candidates])
     bias[1] += edge * (1 - bias[1])
     return METRICS[metric].loss(actual, ideal * bias * np.exp(noise * random.standard_normal((times, candidates + 1))))
