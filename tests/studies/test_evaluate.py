@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import outsample
 from outsample import InputError
+from outsample.analysis.plausibility import overlap
 from outsample.simulate.prices import random_walk
 
 
@@ -111,6 +112,20 @@ def test_plain_overlap_is_found_and_said(horizon):
     result = evaluate(frame)
     assert f"span {horizon} time steps" in kinds(result)["overlap"]["text"]
     assert result.summary["scores"] == evaluate(frame, horizon=horizon).summary["scores"]
+
+
+def test_overlap_is_found_when_the_shocks_are_persistent_themselves():
+    growth = np.convolve(np.random.default_rng(0).normal(size=203), 0.7 ** np.arange(50))[:203]
+    frame = panel(200, 1).with_columns(y=np.convolve(growth, np.ones(4), "valid"))
+    assert "span 4 time steps" in kinds(evaluate(frame))["overlap"]["text"]
+
+
+def test_spikes_in_a_short_volatility_series_are_seldom_taken_for_overlap():
+    def found(seed):
+        level = np.convolve(np.random.default_rng(seed).normal(size=150), 0.95 ** np.arange(150))[:150]
+        return overlap(pl.DataFrame({"actual": np.exp(0.3 * level), "entity": "a"}))
+
+    assert np.mean([found(seed) > 1 for seed in range(200)]) < 0.07
 
 
 @pytest.mark.parametrize("memory", [0, 0.6, 0.97, 1])

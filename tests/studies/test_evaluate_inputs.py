@@ -46,6 +46,23 @@ def test_dates_written_as_numbers_are_dates(date):
     assert outsample.evaluate(FRAME.with_columns(date)).summary["first_time"] == "2000-01-07"
 
 
+@pytest.mark.parametrize("long", [False, True])
+def test_each_horizon_in_a_table_scores_as_it_would_alone(long):
+    parts = {1: FRAME, 3: FRAME.with_columns(y=pl.col("y") + pl.col("b"))}
+    table = pl.concat(part.with_columns(Horizon=steps) for steps, part in parts.items())
+    if long:
+        table = table.unpivot(["a", "b"], index=["date", "symbol", "Horizon", "y"], variable_name="model")
+    together = outsample.evaluate(table).scores
+    for steps, part in parts.items():
+        found = dict(together.filter(target=f"y+{steps}").select("model", "score").rows())
+        assert found == pytest.approx(scores(part, horizon=steps))
+
+
+def test_a_repeated_row_is_refused_whatever_its_horizon():
+    with pytest.raises(InputError, match="Duplicate keys"):
+        outsample.evaluate(pl.concat([FRAME, FRAME[:1]]).with_columns(horizon=1))
+
+
 def test_every_model_in_the_file_is_counted_or_named():
     frame = FRAME.rename({"a": "lgb_pred", "b": "ridge"}).with_columns(mine=1.5, naive="lgb_pred")
     guessed = outsample.evaluate(frame)

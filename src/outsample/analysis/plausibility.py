@@ -27,6 +27,14 @@ def _autocorrelations(values: Floats, entity: Ints, lags: int) -> Floats:
     return products / (products[0] or 1)
 
 
+def _whitened(correlations: Floats) -> Floats:
+    """The autocorrelations, one fewer, of what is left once each value's carry-over from the last is taken out."""
+    carry = max(correlations[1], 0)
+    before = np.concatenate([correlations[1:2], correlations[:-2]])
+    left = (1 + carry**2) * correlations[:-1] - carry * (before + correlations[1:])
+    return left / (left[0] or 1)
+
+
 def _by_entity(values: Floats, entity: Ints) -> tuple[Floats, Ints]:
     """The known values of as many whole entities as make a large enough sample."""
     sizes = np.bincount(entity)
@@ -39,28 +47,33 @@ def overlap(frame: pl.DataFrame) -> int:
     """The number of steps that `actual` plainly spans, or 1. The frame is in time order.
 
     A rolling sum of h shocks drops each one exactly h steps after taking it in, so its changes have one sharp
-    negative autocorrelation, at lag h. A series that is merely persistent, like volatility, has none.
+    negative autocorrelation, at lag h. A series that is merely persistent, like volatility, has none. Shocks
+    that are persistent themselves, as an economy's are, would blur it, so that is taken out first.
     """
     values, entity = _by_entity(floats(frame["actual"]), codes(frame["entity"]))
     lags = min(np.bincount(entity, minlength=1).max() // 2, _LONGEST_HORIZON)
     if lags < 4:
         return 1
     within = entity[1:] == entity[:-1]
-    changes = _autocorrelations(np.diff(values)[within], entity[1:][within], lags)
+    steps = np.diff(values)[within]
+    # Two spikes would otherwise make a correlation at whatever lag parts them.
+    steps = np.clip(steps, *np.quantile(steps, [0.03, 0.97]))
+    changes = _whitened(_autocorrelations(steps, entity[1:][within], lags + 1))
     lag = 2 + int(changes[2:-1].argmin())
-    deep = changes[lag] < -max(0.25, 3 / np.sqrt(len(values)))
+    deep = changes[lag] < -max(0.3, 3.3 / np.sqrt(len(values)))
     sharp = min(changes[lag - 1], changes[lag + 1]) > 0.6 * changes[lag]
     smooth = _autocorrelations(values, entity, 1)[1] > 0.7 * (lag - 1) / lag
     return lag if deep and sharp and smooth else 1
 
 
-def span(frame: pl.DataFrame, given: int | None, ordered: bool) -> tuple[int, list[Notice]]:
-    """The steps to allow for: those `given`, those until `known_at`, or else those over which the actuals overlap."""
+def span(frame: pl.DataFrame, given: int | None, ordered: bool, stated: int = 1) -> tuple[int, list[Notice]]:
+    """The steps to allow for: those `given`, those until `known_at`, or else the longer of those `stated` in the
+    table and those over which the actuals overlap."""
     if ordered and "known_at" in frame.columns:
         return max(steps_until_known(frame), given or 1), []
     found = overlap(frame) if ordered or frame["time"].dtype.is_temporal() else 1
-    steps = (given or found) if ordered else 1
-    if found <= (given or 1):
+    steps = (given or max(found, stated)) if ordered else 1
+    if found <= (given or (stated if ordered else 1)) or found == 1:
         return steps, []
     flag = f"--horizon {given}" if ordered else "--unordered"
     done = "the tests and baselines allow for that. Set it with --horizon"

@@ -19,6 +19,7 @@ _NAMES = {
     "actual": ("actual", "actuals", "y", "ytrue", "target", "label", "reallabel", "observed", "truth", "outcome"),
     "model": ("model", "modelname", "method", "forecaster"),
     "known_at": ("knownat",),
+    "horizon": ("horizon", "forecasthorizon", "h", "lead", "leadtime", "stepsahead", "step"),
     "weight": ("weight", "weights", "sampleweight"),
     "lower": ("lower", "yhatlower"),
     "upper": ("upper", "yhatupper"),
@@ -31,7 +32,7 @@ _FIRST_SERIAL = 10_000  # A spreadsheet's number for a day in 1927.
 class Predictions:
     """`frame` has `time`, `entity`, `target`, `actual`, a column per model, and perhaps `weight`, `known_at`,
     interval bounds and `context`. `leads` is set when the targets are one outcome at several steps ahead, and
-    `automatic` when the user named no baseline."""
+    `automatic` when the user named no baseline. `horizons` has the steps that targets span, where the table says."""
 
     frame: pl.DataFrame
     models: list[Model]
@@ -39,6 +40,7 @@ class Predictions:
     notices: list[Notice]
     leads: bool
     automatic: bool
+    horizons: Mapping[str, int]
 
 
 def named(table: Table, role: str, given: str | None = None) -> str | None:
@@ -56,9 +58,14 @@ def read_predictions(table: Table, columns: Columns) -> Predictions:
     actual, notices = _actual(table, columns), list(table.notices)
     keys, used, leads = _keys(table, columns, actual, notices)
     weight, model = _weight(table, columns, notices), _model_column(table, columns)
+    horizons: dict[str, int] = {}
+    if horizon := _horizon_column(table, [*keys[:3], *([table.frame[model].alias(" model")] if model else [])]):
+        keys[2], horizons = _target_per_horizon(keys[2], table.frame[horizon])
+        notices.append(Notice("layout", f"Each value of {horizon!r} is a target of its own."))
     bounds = _bounds(table, columns)
     given = [table.numbers(name).alias(role) for role, name in (("actual", actual), ("weight", weight)) if name]
-    spare = [name for name in table.frame.columns if name not in {*used, actual, weight, model, *bounds.values()}]
+    taken = {*used, actual, weight, model, horizon, *bounds.values()}
+    spare = [name for name in table.frame.columns if name not in taken]
     if model:
         models, values, others = long_models(table, model, columns, spare, bounds, notices)
     else:
@@ -70,7 +77,8 @@ def read_predictions(table: Table, columns: Columns) -> Predictions:
         with about(table.source.name):
             frame = pivot(frame, models, names, columns.level)
     automatic = not (columns.baselines or (model and any(one.role == "baseline" for one in models)))
-    return Predictions(frame, models, [name for name in names if name in frame.columns], notices, leads, automatic)
+    names = [name for name in names if name in frame.columns]
+    return Predictions(frame, models, names, notices, leads, automatic, horizons)
 
 
 def _actual(table: Table, columns: Columns) -> str:
@@ -103,6 +111,26 @@ def _model_column(table: Table, columns: Columns) -> str | None:
         return name
     named_columns = sum(forecast in table.frame.columns for forecast in columns.forecasts)
     return None if table.frame[name].dtype.is_float() or name in columns.forecasts or named_columns > 1 else name
+
+
+def _horizon_column(table: Table, keys: list[pl.Series]) -> str | None:
+    """The column of horizons, if it tells apart rows whose other keys are the same."""
+    name = named(table, "horizon")
+    if name is None or table.frame[name].null_count():
+        return None
+    rows = pl.DataFrame(keys)
+    return (
+        name if rows.n_unique() < rows.height == rows.with_columns(table.frame[name].alias(" h")).n_unique() else None
+    )
+
+
+def _target_per_horizon(targets: pl.Series, horizon: pl.Series) -> tuple[pl.Series, dict[str, int]]:
+    """Names such as `y+5`, and the steps that each spans if the horizons are whole numbers."""
+    if horizon.dtype.is_float() and (horizon == horizon.round()).all():
+        horizon = horizon.cast(pl.Int64)
+    names = (targets.cast(pl.String) + "+" + horizon.cast(pl.String)).alias("target")
+    pairs = pl.DataFrame([names, horizon.alias("steps")]).unique()
+    return names, dict(pairs.iter_rows()) if horizon.dtype.is_integer() else {}
 
 
 def _bounds(table: Table, columns: Columns) -> dict[str, str]:

@@ -39,7 +39,7 @@ def given_forecasts(
     for part in parts:
         name, part = part["target"][0], sorted_by_key(part.drop("target"))
         models = [model for model in read.models if len(parts) == 1 or part[model.column].count()]
-        steps, said = span(part, horizon, ordered)
+        steps, said = span(part, horizon, ordered, read.horizons.get(name, 1))
         targets.append(baselines.added_to(TargetForecasts(name, part, models, steps, read.context)))
         notices += said
     if rows := baselines.warming_up:
