@@ -105,6 +105,7 @@ def test_a_headerless_file_keeps_its_first_row(save):
 def test_names_that_are_numbers_are_still_a_header(save):
     assert read_table(save("date,7203,0.5\n2024-01-02,1,2\n2024-01-03,3,4\n")).frame.columns == ["date", "7203", "0.5"]
     assert read_table(save(",0,1\n0,1.5,2\n1,3.5,4\n")).frame.columns == ["column_1", "0", "1"]
+    assert read_table(save("0,1,2\n5,1.5,2\n6,3.5,4\n")).frame.columns == ["0", "1", "2"]
 
 
 def test_names_that_polars_takes_for_patterns_are_ordinary_columns(save):

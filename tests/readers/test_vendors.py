@@ -1,12 +1,15 @@
 """Real exports against their recorded values, and each vendor's layout with made-up prices."""
 
 import csv
+import zipfile
 from datetime import UTC, date, datetime
 
 import pytest
+import xlsxwriter
 
 import outsample
 from outsample.readers.bars import read_bars
+from outsample.readers.books import books_from_table
 from outsample.readers.tables import read_table
 
 
@@ -60,6 +63,20 @@ LAYOUTS = {
     "investing ja": ('"日付け","終値","始値","高値","安値","出来高","変化率 %"', f'"2024/03/#",{POINTS}'),
     "investing ko": ('"날짜","종가","시가","고가","저가","거래량","변동 %"', f'"2024- 03- #",{POINTS}'),
     "investing en": ('"Date","Price","Open","High","Low","Vol.","Change %"', f'"03/#/2024",{POINTS}'),
+    "investing sv": ('"Datum","Senaste","Öppen","Högst","Lägst","Vol.","+/- %"', f'"2024-03-#",{COMMAS}'),
+    "lines in one cell": ('"Date,""Open"",High,Low,Close,Volume"', f'"03/#/2024,{BAR}"'),
+    "nse all indices": (
+        "Index Name,Index Date,Open Index Value,High Index Value,Low Index Value,Closing Index Value,Volume",
+        f"Some Index,#-03-2024,{BAR}",
+    ),
+    "nasdaq index": ("Trade Date,Opening price,High,Low,Index Value,Total volume", f"3/#/24,{BAR}"),
+    "alpha vantage in dollars twice": (
+        "timestamp,open (USD),high (USD),low (USD),close (USD),volume,close (USD)",
+        f"2024-03-#,{BAR},1234.5",
+    ),
+    "tradingview plots": ("time,open,high,low,close,Volume,Close,Close", f"2024-03-#,{BAR},1,2"),
+    "coin with a digit": ("date,open,high,low,close,Volume 1INCH,Volume USDT", f"2024-03-#,{BAR},9"),
+    "metatrader daily, bare": ("", f"2024.03.#,{BAR},0,5"),
     "yahoo es": ("Fecha,Cierre,Apertura,Máximo,Mínimo,Volumen,Var", f"# de mar. de 2024,{COMMAS}"),
     "alpha vantage": ("date,1. open,2. high,3. low,4. close,5. volume", f"2024-03-#,{BAR}"),
     "alpha vantage crypto": ("timestamp,open (USD),high (USD),low (USD),close (USD),volume", f"2024-03-#,{BAR}"),
@@ -99,6 +116,15 @@ INTRADAY = {
     "kraken api": ("1710505800,1230,1240.25,1220.75,1234.5,9,1500000,9\n1710505860,9,9,9,9,9,9,9", UTC_NOON),
     "histdata metastock": (f"EURUSD,202403151230,{BAR}\nEURUSD,202403151231,{BAR}", NOON),
     "metatrader chart": (f"2024.03.15 12:30,{BAR},0\n2024.03.15 12:31,{BAR},0", NOON),
+    "forexite": (
+        f"<DTYYYYMMDD>,<TIME>,<OPEN>,<HIGH>,<LOW>,<CLOSE>,<VOL>\n20240315,123000,{BAR}\n20240315,123100,{BAR}",
+        NOON,
+    ),
+    "forexite, bare": (f"EURUSD,20240315,123000,{BAR}\nEURUSD,20240315,123100,{BAR}", NOON),
+    "clock called a timestamp": (
+        f"Date,Timestamp,Open,High,Low,Close,Volume\n20240315,12:30:00,{BAR}\n20240315,12:31:00,{BAR}",
+        NOON,
+    ),
     "twelve hours": (f"Date,Time,Open,High,Low,Close,Vol\n3/15/2024,12:30 PM,{BAR}\n3/15/2024,1:30 PM,{BAR}", NOON),
 }
 FIELDS = ("time", "open", "high", "low", "close", "volume")
@@ -120,6 +146,120 @@ def test_intraday_layouts_give_the_same_bar(save, vendor, encoding):
     frame = read_bars(save(text, encoding=encoding)).frame
     assert frame.height == 2
     assert frame.select(FIELDS).row(0) == (time, *VALUES)
+
+
+@pytest.mark.parametrize("order", ["1234.5,1230,1240.25,1220.75,9", "1230,1234.5,1240.25,1220.75,9", "5,80,300,20"])
+def test_a_headerless_file_in_another_order_is_refused(save, order):
+    with pytest.raises(outsample.InputError, match=r"no header.*Add a first line"):
+        read_bars(save(f"2024-03-14,{order}\n2024-03-15,{order}\n"))
+
+
+def test_a_sixth_column_that_may_be_an_adjusted_close_is_no_volume(save):
+    frame = read_bars(save("2024-03-14,2,4,1,3,2.5,900\n2024-03-15,2,4,1,3,2.5,900\n")).frame
+    assert frame.drop("time", "entity").row(0) == (2, 4, 1, 3, 3)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "340000000#,1234.5,0.5,617.25,171050580#000,True,True",
+        "340000000#,1234.5,0.5,350000000#,350000000#,171050580#000000,False,True",
+        "#,1234.5,0.5,#,#,171050580#000,true",
+        "171050580#,1234.5,0.5",
+    ],
+)
+def test_headerless_trades_of_binance_and_kraken_are_not_taken_for_bars(save, row):
+    table = read_table(save("\n".join(row.replace("#", second) for second in "012")))
+    assert read_bars(table.frame).frame.select("time", "close").row(0) == (UTC_NOON, 1234.5)
+    (load,) = books_from_table(table, quoted=False).loaders.values()
+    assert load().trades.select("price", "size", "second").rows() == [(1234.5, 0.5, second) for second in range(3)]
+
+
+def test_histdata_ticks_are_quotes(save):
+    table = read_table(save("20240315 123000250,1.25,1.5,0\n20240315 123001500,1.5,1.75,0\n"))
+    (load,) = books_from_table(table).loaders.values()
+    assert load().book.select("bid1", "ask1", "second").rows() == [(1.25, 1.5, 0.25), (1.5, 1.75, 1.5)]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_histdata_years_are_one_symbol_without_their_reports(save, tmp_path, packed):
+    for year in (2023, 2024):
+        name = f"DAT_ASCII_ABCXYZ_M1_{year}"
+        files = {f"{name}.csv": f"{year}0315 123000,{BAR}\n{year}0315 123100,{BAR}\n", f"{name}.txt": "Status\n"}
+        for name, text in files.items():
+            if packed:
+                with zipfile.ZipFile(tmp_path / f"HISTDATA_COM_ASCII_ABCXYZ_M1{year}.zip", "a") as archive:
+                    archive.writestr(name, text)
+            else:
+                save(text, name)
+    summary = outsample.inspect(tmp_path).summary
+    assert (summary["rows"], summary["entities"]) == (4, 1)
+
+
+@pytest.mark.parametrize(
+    "names", [("X_PR_01012024to14032024", "X_PR_15032024to30062024"), ("X", "X(1)"), ("X", "X (1)")]
+)
+def test_parts_of_one_download_are_one_symbol(save, tmp_path, names):
+    for day, name in enumerate(names, 14):
+        save(f"Date,Close\n2024-03-{day},{day}\n", f"{name}.csv")
+    assert outsample.inspect(tmp_path).summary["entities"] == 1
+
+
+def test_empty_files_of_a_bulk_download_are_counted(save, tmp_path):
+    for name, text in {"a.us": "Date,Close\n2024-03-15,1\n", "b.us": "", "c.us": "Date,Close\n2024-03-15,2\n"}.items():
+        save(text, f"{name}.txt")
+    bars = read_bars(tmp_path)
+    assert bars.frame["entity"].to_list() == ["a.us", "c.us"]
+    assert "Left out 1 empty file: b.us.txt" in bars.notices[0].text
+
+
+@pytest.mark.parametrize(
+    ("header", "row"), [("date,time", "2024-03-15,17105058#0000"), ("unix,date", "1.71E+12,2024-03-15 12:30:#0Z")]
+)
+def test_the_finer_of_two_time_columns_is_used(save, header, row):
+    text = "\n".join([f"{header},close", *(f"{row},1#.5".replace("#", n) for n in "012")])
+    assert read_bars(save(text)).frame["time"].to_list() == [UTC_NOON.replace(second=s) for s in (0, 10, 20)]
+
+
+def workbook(path, rows):
+    with xlsxwriter.Workbook(path, {"default_date_format": "dd/mm/yy"}) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+    return path
+
+
+@pytest.mark.parametrize("flags", [{}, {"decimal": ","}])
+def test_a_workbook_may_hold_numbers_beside_text_with_a_decimal_comma(tmp_path, flags):
+    path = workbook(tmp_path / "a.xlsx", [["Datum", "Zuletzt", "Vol."], [DAY, 1.234, "1,5K"]])
+    assert outsample.inspect(path, **flags).bars.frame.select("close", "volume").rows() == [(1.234, 1500)]
+
+
+def test_a_workbook_may_hold_each_line_in_one_cell(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", [["Date,Open,High,Low,Close,Volume"], [f"2024-03-15,{BAR}"]])
+    assert read_bars(path).frame.select(FIELDS).rows() == [(DAY, *VALUES)]
+
+
+def test_days_and_months_that_a_spreadsheet_swapped_are_put_back_or_refused(tmp_path):
+    rows = [[date(2024, 11, 3), 11], [date(2024, 12, 3), 12], ["03/13/2024", 13], ["03/14/2024", 14]]
+    frame = read_bars(workbook(tmp_path / "a.xlsx", [["Date", "Price"], *rows])).frame
+    assert frame.select("time", "close").rows() == [(date(2024, 3, day), day) for day in range(11, 15)]
+    with pytest.raises(outsample.InputError, match=r"'2024-12-03'.*swapped"):
+        read_bars(workbook(tmp_path / "b.xlsx", [["Date", "Price"], rows[1], rows[3], rows[0], rows[2]]))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Price,Close,Close.1,Low,Low.1\nTicker,A,B,A,B",
+        "Price,Close,,Low,\nTicker,A,B,A,B",
+        "Price,Close,Close,Low,Low,Dividends,Dividends,Splits,Splits,Gains,Gains\nTicker" + ",A,B" * 5,
+    ],
+)
+def test_yfinance_headers_keep_every_symbol_however_they_were_saved(save, header):
+    extra = ",0" * (header.count(",") // 2 - 4)
+    frame = read_bars(save(f"{header}\nDate\n2024-03-14,2,20,1,10{extra}\n")).frame
+    assert frame.select("entity", "close", "low").rows() == [("A", 2, 1), ("B", 20, 10)]
 
 
 def test_fred_takes_its_only_series_and_counts_holidays(save):

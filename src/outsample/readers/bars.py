@@ -13,8 +13,9 @@ from outsample.core.reading import Reading, Source
 from outsample.core.words import count
 from outsample.readers import panels, quality
 from outsample.readers.files import stem
+from outsample.readers.headers import kind
 from outsample.readers.keys import entity_column, time_column
-from outsample.readers.layouts import columns_for, key, role_of, vendor
+from outsample.readers.layouts import HEADERLESS, columns_for, role_of, vendor
 from outsample.readers.periods import DAY, Period
 from outsample.readers.tables import FILE_COLUMN, Table, about, read_table
 from outsample.readers.times import is_naive, parse_times
@@ -69,6 +70,12 @@ def bars_from_table(table: Table, reading: Reading = Reading(), *, start: Day = 
         table, layout = stacked or (table, layout)
         mapping = _map_columns(table, time)
         frame = _complete_rows(_select(table, mapping), mapping, notices)
+        prices = frame.select(name for name in _ORDER[2:6] if name in frame.columns).head(1000)
+        if table.layout in HEADERLESS and prices.width == 4 and panels.share_inside(*prices) < 0.5:
+            raise InputError(
+                "It has no header, and its columns are not open, high, low and close in that order: the first row "
+                f"would give {prices.row(0)}. Add a first line that names the columns."
+            )
         if mapping.get("entity") == FILE_COLUMN:
             frame = panels.symbols_of_files(frame, stem(table.source.name), notices)
         frame = quality.in_order(frame, notices)
@@ -97,18 +104,21 @@ def _span(frame: pl.DataFrame) -> tuple[date, date]:
 
 
 def _time_column(table: Table) -> str:
+    """The usual one, unless it lumps bars together: dates beside hourly stamps, or epochs rounded to 1.61E+12."""
     time = time_column(table, "Name one with --time")
-    if table.reading.time is None and key(time).startswith("unix"):
-        # A spreadsheet rounds epoch times to 1.61E+12, and then the dates beside them are the better record.
-        others = [name for name in columns_for("time", table.frame.columns) if table.frame[name].dtype.is_temporal()]
-        if others and table.frame[others[0]].head(1000).n_unique() > 2 * table.frame[time].head(1000).n_unique():
-            return others[0]
+    if table.reading.time or table.clock(time):
+        return time
+    head, symbols = table.frame.head(1000), list(filter(None, [entity_column(table)]))
+    for name in columns_for("time", head.columns):
+        is_time = kind(str(head[name].first(ignore_nulls=True))) in ("date", "epoch")
+        if is_time and head.n_unique([name, *symbols]) > 2 * head.n_unique([time, *symbols]):
+            return name
     return time
 
 
-def _without(table: Table, rows: pl.Series, kind: str, why: str) -> Table:
+def _without(table: Table, rows: pl.Series, topic: str, why: str) -> Table:
     if lost := int(rows.sum()):
-        table.notices.append(Notice(kind, f"Left out {count(lost, 'row')} {why}.", lost))
+        table.notices.append(Notice(topic, f"Left out {count(lost, 'row')} {why}.", lost))
     return replace(table, frame=table.frame.filter(~rows.fill_null(False)))
 
 

@@ -26,7 +26,6 @@ from outsample.readers.yahoo import is_download
 
 _BOOK_WORD = re.compile(r"(?i)(order_?)?book\d*|quotes")
 _DATE_IN_NAME = re.compile(r"[-_ ]?(19|20)\d\d-?[01]\d-?[0-3]\d")
-_STAMPS = ("transactiontime", "transacttime", "eventtime", "tsrecv")
 _SEQUENCES = ("sequence", "updateid", "seq")
 
 
@@ -87,7 +86,7 @@ def books_from_table(
 
 def _stamped(table: Table, values: pl.DataFrame) -> pl.DataFrame:
     """The values with each row's `time` and `entity`, in the exchange's own order if the file numbers its rows."""
-    time = table.find("time") or table.named(*_STAMPS) or time_column(table, "Name one with --time")
+    time = time_column(table, "Name one with --time")
     times = table.times(time)
     if times.dtype == pl.Date:
         raise InputError(

@@ -119,6 +119,8 @@ class _Text:
     def __init__(self, file: File, table: Table, zipped: bool) -> None:
         dialect = read_delimited(file, table.reading, header=True).dialect
         assert dialect is not None
+        if len(dialect.names) == 1 < table.frame.width:
+            raise InputError("The audit cannot copy a file whose lines are each in quotes. Save it as plain CSV.")
         self.table, self.dialect, self.zipped = table, dialect, zipped
         # Only the first lines were judged, and later ones may hold accents.
         self.encoding = "utf-8" if dialect.encoding == "ascii" else dialect.encoding

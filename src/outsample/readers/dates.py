@@ -190,6 +190,10 @@ def _days(cells: pl.DataFrame, order: str) -> pl.Series:
     return cells.select(text.str.to_date("%Y-%m-%d", strict=False)).to_series()
 
 
+def _in_sequence(days: pl.Series) -> bool:
+    return days.is_sorted() or days.is_sorted(descending=True)
+
+
 def _find_order(columns: list[pl.DataFrame]) -> str:
     """The order under which every date exists; failing that, the only one that puts the rows in sequence."""
     columns = [
@@ -204,12 +208,7 @@ def _find_order(columns: list[pl.DataFrame]) -> str:
         return orders[0]
     if "dmy" in orders and cells["text"].str.contains(r"^\d+\.\d+\.\d{4}").all():
         return "dmy"  # No country writes the month first with points.
-
-    def in_sequence(order: str) -> bool:
-        runs = [_days(column, order) for column in columns]
-        return len(cells) > 4 and all(run.is_sorted() or run.is_sorted(descending=True) for run in runs)
-
-    sequential = list(filter(in_sequence, orders))
+    sequential = [o for o in orders if len(cells) > 4 and all(_in_sequence(_days(column, o)) for column in columns)]
     if len(sequential) == 1:
         return sequential[0]
     row = (days[orders[0]] != days[orders[-1]]).arg_max() or 0
@@ -219,8 +218,20 @@ def _find_order(columns: list[pl.DataFrame]) -> str:
     )
 
 
+def _unswapped(cells: pl.DataFrame, order: str, column: str) -> pl.Series:
+    """A spreadsheet of the wrong locale swaps day and month wherever it can, and leaves the other dates as text."""
+    days, converted = _days(cells, order), pl.col("fixed") == "ymd"
+    suspects = cells.filter(converted)
+    if not cells["fixed"].has_nulls() or suspects.is_empty() or (suspects["c"] > 12).any() or _in_sequence(days):
+        return days
+    days = _days(cells.with_columns(pl.when(converted).then(a).otherwise(b).alias(b) for a, b in ("bc", "cb")), order)
+    if not _in_sequence(days):
+        _refuse(suspects, column, "may have had day and month swapped by a spreadsheet. Use the file as downloaded")
+    return days
+
+
 def _assemble(cells: pl.DataFrame, order: str, column: str) -> pl.Series:
-    days = _days(cells, order)
+    days = _unswapped(cells, order, column)
     _refuse(
         cells.filter(days.is_null()),
         column,

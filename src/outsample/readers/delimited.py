@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -16,7 +17,7 @@ from outsample.core.reading import Reading
 from outsample.core.words import count
 from outsample.readers.files import File, require_width
 from outsample.readers.headers import Row, find_header, is_footer
-from outsample.readers.layouts import role_of
+from outsample.readers.layouts import columns_for, role_of
 
 _SEPARATORS = "\t;|,"
 # A table of numbers has too few letters to tell other code pages apart, so those need --encoding.
@@ -69,13 +70,13 @@ def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
         frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     if any(column.count() for column in frame[:, len(found.names) :]):
         raise _ragged(file, separator, skip, len(found.names))
+    frame, notices = with_names(frame, names), _left_out("above the data", found.skipped)
+    dialect = Dialect(encoding, separator, skip, frame.columns)
     unused = [c.name for c, name in zip(frame, names, strict=True) if not name and not c.count() and frame.height]
-    notices = _left_out("above the data", found.skipped)
-    renamed = dict(zip(frame.columns, unique_names(names), strict=True))
-    frame = _data_rows(frame.drop(unused).rename(renamed, strict=False), notices)
+    frame = _data_rows(frame.drop(unused), notices)
     if found.symbol:
         frame = frame.with_columns(Ticker=pl.lit(found.symbol))
-    return Raw(frame, notices, found.layout, Dialect(encoding, separator, skip, list(renamed.values())))
+    return Raw(frame, notices, found.layout, dialect)
 
 
 def _text_head(file: File) -> str:
@@ -108,14 +109,22 @@ def unique_names(names: list[str]) -> list[str]:
     taken: dict[str, None] = {}
     for position, written in enumerate(names, 1):
         name = base = literal(written.strip()) or f"column_{position}"
-        if name in taken and role_of(name) in ("time", "close", "adjusted"):
-            raise InputError(f"Two columns are named {name!r}. Rename or remove one.")
         copy = 1
         while name in taken:
             copy += 1
             name = f"{base}_{copy}"
         taken[name] = None
     return list(taken)
+
+
+def with_names(columns: Iterable[pl.Series], names: list[str]) -> pl.DataFrame:
+    """A frame of these columns under `unique_names`. Two that differ may not both claim to be the time or price."""
+    named = dict(zip(unique_names(names), columns, strict=True))
+    chosen = {name for role in ("time", "close", "adjusted") for name in columns_for(role, named)[:1]}
+    for written, column in zip(map(str.strip, names), named.values(), strict=True):
+        if written in chosen and column is not named[written] and not column.equals(named[written]):
+            raise InputError(f"Two columns are named {written!r}. Rename or remove one.")
+    return pl.DataFrame(named)
 
 
 def _encoding(file: File) -> str:

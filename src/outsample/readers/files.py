@@ -53,17 +53,24 @@ def require_width(columns: int) -> None:
         raise InputError(f"It has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Keep the ones you need.")
 
 
-def _is_table(name: str) -> bool:
-    path = PurePosixPath(name)
-    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
-    return path.suffix.lower() in _SUFFIXES and not hidden and path.stem.lower() not in ("readme", "license")
+def _tables(names: list[str]) -> list[str]:
+    """Those of a folder's or an archive's files that hold tables."""
+    sheets = {stem(name) for name in names if name.endswith((".csv", ".xlsx"))}
+    return [
+        name
+        for name, path in zip(names, map(PurePosixPath, names), strict=True)
+        if path.suffix.lower() in _SUFFIXES
+        and path.stem.lower() not in ("readme", "license")
+        and not any(part.startswith((".", "~$", "__MACOSX")) for part in path.parts)
+        and not (path.suffix == ".txt" and stem(name) in sheets)  # HistData's status report.
+    ]
 
 
 def find_files(source: str | os.PathLike[str]) -> dict[str, Path]:
     """The files that a path, folder or pattern means, by their names below the folder they share."""
     path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises for an unknown user
     if path.is_dir():
-        found = [p for p in path.rglob("*") if _is_table(p.relative_to(path).as_posix()) and p.is_file()]
+        found = [path / n for n in _tables([p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()])]
     elif path.exists():
         return {path.name: path}
     else:
@@ -115,10 +122,7 @@ def _unzip(file: File, limit: int) -> list[File]:
         names = sorted(archive.namelist())
         if "[Content_Types].xml" in names or "content.xml" in names:
             return [file]  # A workbook.
-        tables = list(filter(_is_table, names))
-        if len(tables) > 1:
-            # HistData packs a status report beside each table, under the same name.
-            tables = [n for n in tables if not (n.endswith(".txt") and f"{stem(n)}.csv" in names)]
+        tables = _tables(names)
         if not tables:
             raise InputError(f"{file.name} holds no CSV, Parquet or Feather file. Unpack it and name the table.")
         if len(tables) == 1:

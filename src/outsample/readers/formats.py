@@ -11,8 +11,9 @@ import polars as pl
 from outsample.core.errors import InputError, listing, unknown
 from outsample.core.notes import Notice
 from outsample.core.reading import Reading
-from outsample.readers.delimited import Raw, read_delimited, unique_names
+from outsample.readers.delimited import Raw, read_delimited, with_names
 from outsample.readers.files import PICKLES, ZIP, File, require_width, stem
+from outsample.readers.numbers import decimal_mark
 
 
 def read_file(file: File, reading: Reading, header: bool) -> Raw:
@@ -33,8 +34,18 @@ def read_file(file: File, reading: Reading, header: bool) -> Raw:
         return Raw(read_hdf5(file, reading.sheet))
     if magic.startswith((b"PAR1", b"ARROW1")):
         return Raw(_read_columnar(file, parquet=magic.startswith(b"PAR1")))
+    return _read_text(file, reading, header)
+
+
+def _read_text(file: File, reading: Reading, header: bool) -> Raw:
     try:
-        return read_delimited(file, reading, header)
+        raw = read_delimited(file, reading, header)
+        if raw.frame.dtypes != [pl.String] or (name := raw.frame.columns[0]).count(",") < 2:
+            return raw
+        # A spreadsheet that expected semicolons has put each whole line in one cell.
+        lines = "\n".join([name, *raw.frame[name]])
+        inner = read_delimited(File(file.name, lines.encode()), replace(reading, encoding="utf-8"), header)
+        return replace(inner, notices=raw.notices + inner.notices)
     except csv.Error as error:
         raise InputError(f"It is not well-formed CSV ({error}). Check its quotes.") from error
 
@@ -49,8 +60,7 @@ def _read_columnar(file: File, parquet: bool) -> pl.DataFrame:
         raise InputError(f"It is damaged ({str(error).splitlines()[0]}). Download or save it again.") from error
     if "__index_level_0__" in frame.columns and frame["__index_level_0__"].dtype.is_integer():
         frame = frame.drop("__index_level_0__")  # pandas' row numbers.
-    frame.columns = unique_names(frame.columns)
-    return frame
+    return with_names(frame, frame.columns)
 
 
 def _read_workbook(file: File, reading: Reading, header: bool) -> Raw:
@@ -65,21 +75,23 @@ def _read_workbook(file: File, reading: Reading, header: bool) -> Raw:
             if not names:
                 raise unknown("sheet", reading.sheet, book.sheet_names)
         sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-        sheet = max(sheets, key=lambda sheet: sheet.height)
+        sheet = max(sheets, key=lambda sheet: (sheet.name != "README", sheet.height))
         rows = sheet.to_python()
     except CalamineError as error:
         raise InputError(f"The workbook cannot be read ({error}). Save it again, or as CSV.") from error
-    text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
+    # Cells that hold numbers are written with the decimal mark of those that hold them as text.
+    texts = pl.Series("volume", [cell for row in rows for cell in row if isinstance(cell, str)], pl.String)
+    mark, text = decimal_mark([texts], reading.decimal, has_floats=True), io.StringIO()
+    csv.writer(text).writerows([_cell(value, mark) for value in row] for row in rows)
     as_csv = replace(reading, separator=",", encoding="utf-8")
-    raw = read_delimited(File(file.name, text.getvalue().encode()), as_csv, header)
+    raw = _read_text(File(file.name, text.getvalue().encode()), as_csv, header)
     if len(names) > 1:
         note = f"Read {sheet.name!r}, the longest of the sheets {listing(names)}. Choose another with --sheet."
         raw.notices.append(Notice("sheet", note))
     return raw
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
+def _cell(value: object, decimal: str) -> object:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else str(value).replace(".", decimal)
     return value.date() if isinstance(value, datetime) and value.time() == time() else value

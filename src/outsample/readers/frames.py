@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from outsample.core.errors import InputError
-from outsample.readers.delimited import unique_names
+from outsample.readers.delimited import with_names
 from outsample.readers.layouts import PRICE_ROLES, role_of
 
 
@@ -16,9 +17,7 @@ def as_polars(source: Any) -> pl.DataFrame:
     if hasattr(source, "to_frame") and not hasattr(source, "columns"):
         source = source.to_frame()
     if isinstance(source, pl.DataFrame):
-        frame = source.clone()
-        frame.columns = unique_names(source.columns)
-        return frame
+        return with_names(source, source.columns)
     if not hasattr(source, "iloc"):
         raise InputError(f"A {type(source).__name__} is not a table. Give a path, or a pandas or Polars frame.")
     index = source.index
@@ -30,7 +29,7 @@ def as_polars(source: Any) -> pl.DataFrame:
     columns = [_series(level.to_series()) for level in levels] + [_series(values) for _, values in source.items()]
     names = [index_name(level.name, column) for level, column in zip(levels, columns, strict=False)]
     names = ["" if name == "time" and "time" in labels else name for name in names] + labels
-    return pl.DataFrame(dict(zip(unique_names(names), columns, strict=True)))
+    return with_names(columns, names)
 
 
 def index_name(name: object, values: pl.Series) -> str:
@@ -47,8 +46,6 @@ def column_labels(labels: list[Any]) -> list[str]:
 
 
 def _series(values: Any) -> pl.Series:
-    import numpy as np
-
     dtype = values.dtype
     if str(dtype).startswith("period"):
         return _series(values.dt.to_timestamp())

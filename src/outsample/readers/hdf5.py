@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from outsample.core.errors import InputError, listing, unknown
-from outsample.readers.delimited import unique_names
+from outsample.readers.delimited import with_names
 from outsample.readers.files import MAX_UNPACKED_BYTES, File
 from outsample.readers.frames import column_labels, index_name
 
@@ -32,8 +32,7 @@ def read_hdf5(file: File, key: str | None) -> pl.DataFrame:
         with h5py.File(file.path or io.BytesIO(file.data), "r") as store:
             group = store[_choose(store, key)]
             columns = list(_table(group) if "table" in group else _fixed(group))
-        names = unique_names([name for name, _ in columns])
-        return pl.DataFrame([values.alias(name) for name, (_, values) in zip(names, columns, strict=True)])
+        return with_names((values for _, values in columns), [name for name, _ in columns])
     except InputError:
         raise
     except (OSError, KeyError, IndexError, TypeError, ValueError, pl.exceptions.PolarsError) as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from outsample.readers.dates import looks_like_date
-from outsample.readers.layouts import NO_HEADER, PRICE_ROLES, headerless_layout, key, role_of
+from outsample.readers.layouts import PRICE_ROLES, headerless_layout, key, role_of
 from outsample.readers.numbers import MISSING, looks_like_number
 
 Row = list[str]
@@ -81,27 +81,29 @@ def find_header(rows: list[Row], header: bool) -> Header:
     first_solid = next(solid, len(rows))
     named = [i for i in used if i < first_solid and has_names(i) and is_wide(i) and kinds[i][0] not in _TIMES]
     first = next((i for i in used if is_wide(i)), used[0])
-    if not header:
-        return Header([""] * len(rows[first]), first, [rows[i] for i in used if i < first])
     dated = "date" in kinds[first] or "epoch" in kinds[first][:2] or kinds[first][0] not in ("", "symbol")
-    if not named and dated:
-        return _headerless(rows, first)
+    numbered = rows[first][:3] == ["0", "1", "2"]  # pandas' names for columns that had none.
+    if not header or (dated and not named and not numbered):
+        layout, names = headerless_layout(_letters(rows[first])) if header else (None, [])
+        names += [""] * (len(rows[first]) - len(names))
+        return Header(names, first, [rows[i] for i in used if i < first], layout)
     at = max(named, key=score) if named else first
     start = next((i for i in used if i > at and not is_units(i) and not is_live_quote(i)), len(rows))
     above = [rows[i] for i in used if i < start]
     return _two_levels(above, start, rows) or Header(rows[at], start, [r for r in above if r is not rows[at]])
 
 
-def _headerless(rows: list[Row], start: int) -> Header:
-    row = rows[start][: max(i for i, cell in enumerate(rows[start]) if cell) + 1]
-    kinds = [kind(cell) for cell in row]
-    lead = 2 if kinds[0] == "symbol" or kinds[1:2] == ["clock"] else 1
-    kinds[lead:] = ["number"] * len(kinds[lead:])
-    if kinds[0] == "date" and len(row) in (7, 9) and re.fullmatch(r"([01]\d|2[0-3])[0-5]\d00", row[1]):
-        kinds[1] = "clock"
-    layout, names = headerless_layout(kinds) or (NO_HEADER, [])
-    names = names + [""] * (len(rows[start]) - len(names))
-    return Header(names, start, [row for row in rows[:start] if any(row)], layout)
+def _letters(row: Row) -> str:
+    """The kind of each cell up to the last filled one, as `layouts.HEADERLESS` spells it."""
+    letters = ""
+    for cell in row:
+        if letters in ("d", "sd") and len(row) - len(letters) > 5 and re.fullmatch(r"([01]\d|2[0-3])[0-5]\d00", cell):
+            letters += "c"
+        elif re.fullmatch(r"\d{8} \d{6,9}", cell):
+            letters += "h"
+        else:
+            letters += (kind(cell) or "-")[0].replace("n", "w" if cell.isdigit() else "f")
+    return letters[: max(i for i, cell in enumerate(row) if cell) + 1]
 
 
 def _two_levels(above: list[Row], start: int, rows: list[Row]) -> Header | None:
@@ -110,14 +112,17 @@ def _two_levels(above: list[Row], start: int, rows: list[Row]) -> Header | None:
     block = above + [row for row in rows[start : start + 2] if row and kind(row[0]) == "symbol"]
     for i in range(len(block) - 1):
         levels = sorted(block[i : i + 2], key=lambda row: -sum(role_of(c) in PRICE_ROLES for c in row[1:]))
-        fields, symbols = levels
+        # pandas reads a second Close back as Close.1, and merges equal neighbours into one cell of a workbook.
+        fields, symbols = [re.sub(r"\.\d+$", "", cell) for cell in levels[0]], list(levels[1])
+        for n in range(2, min(map(len, levels))):
+            if fields[n] or symbols[n]:
+                fields[n], symbols[n] = fields[n] or fields[n - 1], symbols[n] or symbols[n - 1]
         known = [cell for cell in fields[1:] if role_of(cell) in PRICE_ROLES]
         index = next((row for row in block[i + 2 : i + 3] if _names_index(row)), None)
         labelled = key(symbols[0]) in ("ticker", "symbols") and role_of(symbols[-1]) != "volume"
         repeated = len(set(known)) < len(known) and i + 2 <= len(above)
-        if len(fields) != len(symbols) or len(known) * 2 < len(fields) - 1 or not known:
-            continue
-        if labelled or index or repeated:
+        mostly = len(known) * 2 >= len(fields) - 1
+        if known and len(fields) == len(symbols) and (labelled or (mostly and (index or repeated))):
             named = {symbol for field, symbol in zip(fields[1:], symbols[1:], strict=True) if field in known}
             only = named.pop() if len(named) == 1 else None
             names = [f if only else f"{f} {s}".strip() for f, s in zip(fields, symbols, strict=True)]

@@ -7,64 +7,64 @@ from functools import lru_cache
 
 # Names for each role, best first. Case, accents, spaces and punctuation do not matter.
 ROLE_NAMES = {
-    "time": """unix, unix timestamp, open time, time open, datetime, date time, date, trade date, gmt time,
-        local time, time utc, datetime utc, date utc, timestamp, ds, time, observation date, dtyyyymmdd, traddt, date1,
-        ts event, ts, ts ms, epoch, snapped at, candle begin time, trading day, as of date, fecha, datum,
+    "time": """unix, unix timestamp, open time, time open, datetime, date time, date, trade date, dtyyyymmdd, gmt time,
+        local time, time utc, datetime utc, date utc, timestamp, ds, time, observation date, period start date, traddt,
+        date1, ts event, ts, ts ms, epoch, snapped at, candle begin time, trading day, as of date, transaction time,
+        transact time, event time, ts recv, fecha, datum,
         data, dato, tarih, päivämäärä, tanggal, tarikh, ngày, дата, ημερομηνία, 日期, 交易日期, 日付, 日付け,
         날짜, 일자, تاريخ, التاريخ, תאריך, วันเดือนปี, 时间, dt, time id, date id, month, quarter, week, day, year""",
-    "clock": "time, hora, uhrzeit, zeit, heure, ora, czas, saat, время, 时间, 時間",
+    "clock": "time, timestamp, hora, uhrzeit, zeit, heure, ora, czas, saat, время, 时间, 時間",
     "entity": """entity, ticker, symbol, tckrsymb, unique id, instrument, stock id, asset, asset id, ts code, permno,
-        tic, isin, stock, security, pair, code, 股票代码, 代码, тикер, name""",
+        tic, isin, stock, security, pair, code, 股票代码, 代码, тикер, index name, company, level 1, name""",
     "close": """close, close last, close price, closing price, close close price adjusted for splits,
         price close, px last, clspric, schluss, schlusskurs, zuletzt, último, ultimo prezzo, dernier, clôture, cierre,
-        fechamento, chiusura, zamknięcie, ostatnio, şimdi, son, kapanış, laatste, slot, senaste, viimeisin,
-        terakhir, lần cuối, цена, закрытие, τελευταία, 收盘, 收盘价, 收市, 收盤, 收盤價, 終値, 종가, 현재가,
-        اخر سعر, שער, שער אחרון, ล่าสุด, price, last, last price, ltp, settle, bid close, nav, kurs, precio,
-        preço, prezzo, prix, fiyat, harga""",
+        fechamento, chiusura, zamknięcie, ostatnio, şimdi, son, kapanış, laatste, slot, senaste, viimeisin, viim,
+        terakhir, lần cuối, цена, закрытие, τελευταία, τιμή, 收盘, 收盘价, 收市, 收盤, 收盤價, 終値, 종가, 현재가,
+        اخر سعر, שער, שער אחרון, ล่าสุด, price, last, latest, last price, ltp, settle, bid close, nav,
+        closing index value, index value, kurs, precio, preço, prezzo, prix, fiyat, harga""",
     "adjusted": """adj close, adjusted close, close adj, adjusted, adj price, adjusted price,
         adj close adjusted close price adjusted for splits and dividend and or capital gain distributions,
         adj close adjusted close price adjusted for dividends and splits, cierre ajustado""",
     "open": """open, open price, price open, opnpric, eröffn, eröffnung, erster, apertura, abertura, ouv, ouverture,
         otwarcie, açılış, öppen, öppning, avaus, pembukaan, buka, mở, откр, открытие, άνοιγμα,
-        开盘, 开盘价, 開市, 開盤, 開盤價, 始値, 시가, 오픈, سعر الفتح, פתיחה, ราคาเปิด, bid open""",
+        开盘, 开盘价, 開市, 開盤, 開盤價, 始値, 시가, 오픈, سعر الفتح, פתיחה, ราคาเปิด, bid open,
+        opening price, open index value""",
     "high": """high, high price, price high, hghpric, hoch, máximo, máxima, massimo, plus haut, haut, najwyższy, max,
-        maks, yüksek, hoog, högsta, ylin, tertinggi, cao, макс, максимум, υψηλό, 高, 最高, 最高价, 最高價,
-        高値, 고가, عالي, גבוה, สูงสุด, bid high""",
+        maks, yüksek, hoog, högst, högsta, ylin, tertinggi, tinggi, cao, макс, максимум, υψηλό, 高, 最高, 最高价,
+        最高價, 高値, 고가, عالي, גבוה, สูงสุด, bid high, high index value""",
     "low": """low, low price, price low, lwpric, tief, mínimo, mínima, plus bas, bas, najniższy, min, düşük, laag,
-        lägsta, alin, terendah, thấp, мин, минимум, χαμηλό, 低, 最低, 最低价, 最低價, 安値, 저가, منخفض, נמוך,
-        ต่ำสุด, bid low""",
+        lägst, lägsta, alin, terendah, rendah, thấp, мин, минимум, χαμηλό, 低, 最低, 最低价, 最低價, 安値, 저가,
+        منخفض, נמוך, ต่ำสุด, bid low, low index value""",
     "volume": """volume, tickvol, tick volume, vol, total traded quantity, shares traded, tottrdqty,
         ttl trd qnty, ttltradgvol, volume from,
         total volume, volumen, wolumen, wol, hac, hacim, volym, kl, объём, όγκος, 交易量, 成交量, 出来高,
         거래량, الحجم, נפח, ปริมาณ""",
 }
 
-# Files without a header, by their leading cells (an epoch number, a date, a time of day or a symbol) and width.
+# Files without a header, by a pattern for their first row. The first to match wins. Each cell is a letter: Date,
+# HistData's stamp, Clock time, Epoch number, Whole or Fractional number, Symbol or other text, or - if empty.
+_OHLC = "open high low close"
 HEADERLESS = {
+    "Binance trades": ("[we]...ess?", "trade_id price qty quote_qty timestamp is_buyer_maker is_best_match"),
+    "Binance aggregated trades": (".....ess?", "trade_id price qty first_id last_id timestamp is_buyer_maker"),
     "Binance klines": (
-        "epoch",
-        "open_time open high low close volume close_time quote_volume count taker_buy_volume "
-        "taker_buy_quote_volume ignore",
+        "[ed].{5}e.{4,5}",
+        f"open_time {_OHLC} volume close_time quote_volume count taker_buy_volume taker_buy_quote_volume ignore",
     ),
-    "Binance klines, trimmed": (
-        "epoch",
-        "open_time open high low close volume close_time quote_volume count taker_buy_volume taker_buy_quote_volume",
-    ),
-    "Kraken API": ("epoch", "timestamp open high low close vwap volume trades"),
-    "Kraken OHLCVT": ("epoch", "timestamp open high low close volume trades"),
-    "epoch bars": ("epoch", "timestamp open high low close volume"),
-    "epoch series": ("epoch", "timestamp close"),
-    "MetaTrader 4": ("date clock", "date time open high low close volume"),
-    "MetaTrader 5 without a header": ("date clock", "date time open high low close tickvol vol spread"),
-    "date and time bars": ("date clock", "date time open high low close"),
-    "MetaTrader 5 chart": ("date", "datetime open high low close tickvol vol"),
-    "HistData": ("date", "datetime open high low close volume"),
-    "dated bars": ("date", "datetime open high low close"),
-    "dated series": ("date", "datetime close"),
-    "MetaStock": ("symbol date", "symbol datetime open high low close volume"),
-    "HistData for MetaStock": ("symbol epoch", "symbol datetime open high low close volume"),
+    "Kraken API": ("e.{7}", f"timestamp {_OHLC} vwap volume trades"),
+    "Kraken OHLCVT": ("e.{6}", f"timestamp {_OHLC} volume trades"),
+    "Kraken trades": ("e..", "timestamp price size"),
+    "epoch bars": ("e.{4,}", f"timestamp {_OHLC} volume"),
+    "epoch series": ("e.", "timestamp close"),
+    "HistData ticks": ("h...", "datetime bid ask volume"),
+    "HistData": ("h.{5}", f"datetime {_OHLC} volume"),
+    "MetaTrader": ("dc.{4,7}", f"date time {_OHLC} volume"),
+    "dated bars, then a volume or an adjusted close": ("d....f.", f"datetime {_OHLC}"),
+    "dated bars": ("d.{4,7}", f"datetime {_OHLC} volume"),
+    "dated series": ("d.|h..?", "datetime close volume"),
+    "MetaStock, intraday": ("sdc.{5,6}", f"symbol date time {_OHLC} volume"),
+    "MetaStock": ("s[de].{5,6}", f"symbol datetime {_OHLC} volume"),
 }
-
 NO_HEADER = "no header"
 
 # Columns that give a vendor away. They only name the layout: the mapping comes from ROLE_NAMES.
@@ -105,7 +105,7 @@ PRICE_ROLES = ("open", "high", "low", "close", "adjusted", "volume")
 @lru_cache(maxsize=4096)
 def _spellings(name: str) -> tuple[str, str]:
     """The name itself, then without a number before it or a unit after it: '4. close', 'Close (USD)'."""
-    bare = re.sub(r"^\d[ab]?\. |\s*[(\[].*|(?<=^[Vv]olume)[ _][A-Z]+$", "", name)
+    bare = re.sub(r"^\d[ab]?\. |\s*[(\[].*|(?<=^[Vv]olume)[ _][A-Z\d]+$", "", name)
     return key(name), key(bare)
 
 
@@ -126,13 +126,11 @@ def columns_for(role: str, names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(name for *_, name in sorted(ranked)))
 
 
-def headerless_layout(kinds: list[str]) -> tuple[str, list[str]] | None:
-    """The layout, and its column names, for a row whose cells are of these kinds."""
-    for layout, (leading, names) in HEADERLESS.items():
-        lead, columns = leading.split(), names.split()
-        if kinds == lead + ["number"] * (len(columns) - len(lead)):
-            return layout, columns
-    return None
+def headerless_layout(letters: str) -> tuple[str, list[str]]:
+    """The layout of a row with these kinds of cell, and a name for each cell: blank where none is known."""
+    fitting = ((layout, names) for layout, (pattern, names) in HEADERLESS.items() if re.fullmatch(pattern, letters))
+    layout, names = next(fitting, (NO_HEADER, ""))
+    return layout, (names.split() + [""] * len(letters))[: len(letters)]
 
 
 def vendor(names: Iterable[str]) -> str | None:

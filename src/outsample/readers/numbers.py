@@ -9,28 +9,8 @@ import polars as pl
 from outsample.core.errors import InputError
 from outsample.readers.layouts import role_of
 
-MISSING = frozenset(
-    {
-        "",
-        ".",
-        "-",
-        "--",
-        "—",
-        "–",
-        "na",
-        "n/a",
-        "n.a.",
-        "<na>",
-        "nan",
-        "-nan",
-        "nat",
-        "nd",
-        "null",
-        "none",
-        "\\n",
-    }
-    | {"#n/a", "#n/a n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!"}
-)
+_BLANKS = r". - -- — – na n/a n.a. <na> nan -nan nat nd null none \n #n/a #na #div/0! #value! #num! #ref! #name? #null!"
+MISSING = frozenset(["", "#n/a n/a", *_BLANKS.split()])
 _BATCH_CELLS = 1_000_000
 _MULTIPLES = {"K": 3, "k": 3, "M": 6, "B": 9, "T": 12, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _SUFFIX = f"[{''.join(_MULTIPLES)}]"

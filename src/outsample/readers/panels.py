@@ -23,7 +23,8 @@ _FIELD_AND_SYMBOL = [
 _TICKER = re.compile("[A-Z]{1,4}")  # LOW, OPEN, SON and NAV name companies as well as fields.
 _ROW_NUMBERS = re.compile(r"column_1|Unnamed: 0|index")
 _DATE_IN_NAME = re.compile(
-    r"(?i)(?:^|[-_ /.]+)(?:(?:19|20)\d\d(?:[-_./]?\d\d){0,5}|\d\d[-.]\d\d[-.]\d{4}|part[-_]?\d+|q[1-4]|\(\d+\)"
+    r"(?i)(?:^|[-_ /.]+|(?<=_M1)|(?=\())(?:(?:19|20)\d\d(?:[-_./]?\d\d){0,5}|\d\d[-.]\d\d[-.]\d{4}|\d{8}(?:to\d{8})?"
+    r"|part[-_]?\d+|q[1-4]|\(\d+\)"
     r"|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?=$|[-_ /.])"
 )
@@ -73,9 +74,13 @@ def _are_symbols(table: Table, values: list[str]) -> bool:
 def _move_like_a_bar(columns: list[pl.Series]) -> bool:
     """A high and a low around an open and a close that keep changing places: a bar in a language we lack."""
     low, first, second, high = sorted(columns, key=lambda column: column.sum())
-    inside = (low <= first) & (low <= second) & (first <= high) & (second <= high)
     swaps = (first > second) != (first > second).shift()
-    return inside.sum() > 0.95 * len(low) and swaps.sum() > 0.2 * len(low)
+    return share_inside(first, high, low, second) > 0.95 and swaps.sum() > 0.2 * len(low)
+
+
+def share_inside(opens: pl.Series, high: pl.Series, low: pl.Series, close: pl.Series) -> float:
+    """The share of bars that open and close between their high and low."""
+    return int((opens.is_between(low, high) & close.is_between(low, high)).sum()) / len(low)
 
 
 def _fields_by_symbol(names: list[str]) -> dict[str, dict[str, str]]:

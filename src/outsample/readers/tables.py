@@ -1,6 +1,7 @@
 """Any table, from wherever the user has it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -75,7 +76,7 @@ class Table:
         if role == "time":
             dated = [name for name, dtype in self.frame.schema.items() if dtype in (pl.Date, pl.Datetime)]
             # Numbers under "Month" or "DATA" are a feature or a ticker if real dates stand beside them.
-            firm = [name for name in names if name in dated or key(name).startswith(("unix", "date", "time"))]
+            firm = [name for name in names if name in dated or re.search("^unix|^time|date|yyyy", key(name))]
             names = firm or dated or names
         return names[0] if names else None
 
@@ -165,10 +166,18 @@ def read_files(paths: dict[str, Path], name: str, reading: Reading, header: bool
     """Files, by the names that tell them apart, as one table."""
     digest = xxh3_128()
     parts: list[tuple[str, Raw]] = []
+    empty = []
     for file in open_files(paths):
         digest.update(file.data)
-        with about(file.name if len(paths) > 1 else name):
+        if not file.data:  # Stooq's bulk downloads have an empty file for each symbol without bars.
+            empty.append(file.name)
+            continue
+        with about(name if [file.name] == list(paths) else file.name):
             parts.append((file.name, read_file(file, reading, header)))
+    if not parts:
+        raise InputError("The file is empty. Export or download it again.")
+    if empty:
+        parts[0][1].notices.append(Notice("files", f"Left out {count(len(empty), 'empty file')}: {listing(empty)}."))
     if len(parts) == 1 and not _partitions(parts[0][0]):
         return _typed(parts[0][1], name, reading, digest.hexdigest())
     digest.update("\n".join(part for part, _ in parts).encode(errors="replace"))
