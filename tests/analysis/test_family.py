@@ -101,6 +101,16 @@ def test_persistent_differences_lengthen_the_batches():
     assert np.mean([p_values(persistent(seed))[0] <= 0.05 for seed in range(300)]) <= 0.085
 
 
+def test_assets_that_share_a_shock_but_not_a_timestamp_are_not_counted_as_independent():
+    def skilful(seed):
+        random = np.random.default_rng(seed)
+        actual = np.repeat(random.normal(size=60), 30) + 0.5 * random.normal(size=1800)
+        forecasts = np.repeat(0.002 * random.normal(size=(60, 11)) * (np.arange(11) > 0), 30, axis=0)
+        return p_values(np.square(actual[:, None] - forecasts)).min() <= 0.05
+
+    assert np.mean([skilful(seed) for seed in range(400)]) <= 0.075
+
+
 def test_the_interval_covers_the_true_ratio_nine_times_in_ten():
     def covers(seed):
         losses = returns(np.random.default_rng(seed), 400, 1, horizon=2)

@@ -120,6 +120,12 @@ def test_overlap_is_found_when_the_shocks_are_persistent_themselves():
     assert "span 4 time steps" in kinds(evaluate(frame))["overlap"]["text"]
 
 
+@pytest.mark.parametrize("horizon", [1, 2, 5])
+def test_overlap_is_found_from_signs_alone(horizon):
+    sums = np.convolve(np.random.default_rng(0).normal(size=20_000), np.ones(horizon), "valid")
+    assert overlap(pl.DataFrame({"actual": sums > 0, "entity": "a"})) == horizon
+
+
 def test_spikes_in_a_short_volatility_series_are_seldom_taken_for_overlap():
     def found(seed):
         level = np.convolve(np.random.default_rng(seed).normal(size=150), 0.95 ** np.arange(150))[:150]
@@ -189,14 +195,23 @@ def test_a_kaggle_submission_is_joined_by_row_id(tmp_path):
 def test_nixtla_output_is_scored_by_step_ahead_against_the_value_at_the_cutoff():
     y = np.cumsum(np.random.default_rng(0).normal(size=200))
     rows = [("s", c + k, c, y[c + k], y[c], y[c] - 1, y[c] + 1) for c in range(0, 190, 3) for k in (1, 2, 3)]
-    names = ["unique_id", "ds", "cutoff", "y", "Naive", "Naive-lo-80", "Naive-hi-80"]
+    names = ["unique_id", "ds", "cutoff", "y", "Copy", "Copy-lo-80", "Copy-hi-80"]
     frame = pl.DataFrame(rows, schema=names, orient="row")
     result = outsample.evaluate(frame)
     assert (result.summary["trials"], result.summary["verdict"]) == (1, "no-evidence")
     assert set(result.scores["target"]) == {"all", "y+1", "y+2", "y+3"}
-    assert result.forecasts["pred:last known value"].equals(result.forecasts["pred:Naive"], check_names=False)
-    held = ((frame["y"] - frame["Naive"]).abs() <= 1).mean()
+    assert result.forecasts["pred:last known value"].equals(result.forecasts["pred:Copy"], check_names=False)
+    assert "stale-baseline" not in kinds(result)
+    held = ((frame["y"] - frame["Copy"]).abs() <= 1).mean()
     assert result.summary["coverage"][0]["coverage"] == pytest.approx(held)
+
+
+def test_cutoffs_further_apart_than_the_last_step_take_the_value_at_the_cutoff_from_naive():
+    y = np.cumsum(np.random.default_rng(0).normal(size=600))
+    rows = [("s", c + 1, c, y[c + 1], y[c], y[c] + 0.01) for c in range(0, 590, 5)]
+    frame = pl.DataFrame(rows, schema=["unique_id", "ds", "cutoff", "y", "Naive", "ARIMA"], orient="row")
+    assert outsample.evaluate(frame).summary["verdict"] == "no-evidence"
+    assert kinds(outsample.evaluate(frame.drop("Naive")))["stale-baseline"]["rows"] == len(rows) - 1
 
 
 def test_real_nixtla_output(shared):

@@ -92,6 +92,33 @@ def test_a_constant_at_the_true_mean_is_not_skill(unordered):
             assert summary["verdict"] == "no-evidence"
 
 
+@pytest.mark.parametrize("unordered", [False, True])
+@pytest.mark.parametrize(("metric", "best"), [("rmspe", np.exp(-0.24)), ("qlike", np.exp(0.08))])
+def test_a_baseline_times_the_best_constant_is_not_skill(metric, best, unordered):
+    for seed in range(6):
+        level, noise = np.exp(0.4 * np.random.default_rng(seed).normal(size=(2, 300)))
+        frame = pl.DataFrame({"y": level * noise, "pred": best * level, "last": level})
+        summary = outsample.evaluate(frame, baselines=["last"], metric=metric, unordered=unordered).summary
+        assert summary["verdict"] == "no-evidence"
+
+
+@pytest.mark.parametrize("symbols", [1, 20])
+@pytest.mark.parametrize("blank", [False, True])
+def test_copying_the_last_price_gains_nothing_where_rows_are_missing(symbols, blank):
+    frame = random_walk(400, symbols).select("date", "symbol", y="close", pred=pl.col("close").shift().over("symbol"))
+    kept = pl.Series(np.random.default_rng(0).random(frame.height) > 0.15)
+    result = outsample.evaluate(frame.with_columns(pl.when(kept).then("y")) if blank else frame.filter(kept))
+    assert result.summary["verdict"] == "no-evidence"
+    assert "missing just before" in notice(result, "baseline-gaps")
+
+
+def test_weekends_cost_an_honest_price_forecast_nothing():
+    signal, noise = np.random.default_rng(0).normal(size=(2, 500))
+    price, day = 100 + np.cumsum(0.5 * signal + noise), np.arange(500)
+    frame = pl.DataFrame({"time": day, "y": price, "pred": price - noise})
+    assert scores(frame.with_columns(time=day + 2 * (day // 5))) == scores(frame)
+
+
 @pytest.mark.parametrize("settings", [{"horizon": 2}, {"unordered": True}])
 def test_overlap_that_the_flags_ignore_is_said(settings):
     frame = random_walk(600).select("date", y=pl.col("close").log().diff(10), pred=0.01).drop_nulls()

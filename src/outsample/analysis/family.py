@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from outsample.analysis.resampling import DRAWS, Resampler, batch_starts, studentized, times_needed
+from outsample.analysis.resampling import DRAWS, Resampler, batches, studentized, times_needed
 from outsample.core.arrays import Floats
 
 LEVEL = 0.05
@@ -36,9 +36,10 @@ class Contest:
 
     @cached_property
     def resampler(self) -> Resampler:
-        starts = batch_starts(self.baselines[:, :1] - self.candidates, self.horizon, self.ordered)
+        starts, carry = batches(self.baselines[:, :1] - self.candidates, self.horizon, self.ordered)
         # Outcomes near a batch's edge overlap with the next batch's. For rolling sums, this is how much.
         unseen = (self.horizon - 1 / self.horizon) * len(starts) / (3 * len(self.candidates)) if self.ordered else 0
+        unseen = max(unseen, 2 * carry / (1 + 2 * carry))
         return Resampler(starts, self.seed, len(starts) < _BOOTSTRAP_BATCHES and not self.skewed, unseen)
 
     @property

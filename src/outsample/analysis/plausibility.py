@@ -55,6 +55,8 @@ def overlap(frame: pl.DataFrame) -> int:
     if lags < 4:
         return 1
     within = entity[1:] == entity[:-1]
+    if ((values == 0) | (values == 1)).all():
+        return _overlap_of_signs(values, entity, lags)
     steps = np.diff(values)[within]
     # Two spikes would otherwise make a correlation at whatever lag parts them.
     steps = np.clip(steps, *np.quantile(steps, [0.03, 0.97]))
@@ -64,6 +66,15 @@ def overlap(frame: pl.DataFrame) -> int:
     sharp = min(changes[lag - 1], changes[lag + 1]) > 0.6 * changes[lag]
     smooth = _autocorrelations(values, entity, 1)[1] > 0.7 * (lag - 1) / lag
     return lag if deep and sharp and smooth else 1
+
+
+def _overlap_of_signs(values: Floats, entity: Ints, longest: int) -> int:
+    """Signs have no sharp lag. But neighbouring sums of h shocks correlate by 1 - 1/h, and the correlation of their
+    signs is 2/π times the arcsine of that."""
+    agreement = _autocorrelations(values, entity, 1)[1]
+    if agreement < max(0.25, 3.3 / np.sqrt(len(values))):
+        return 1
+    return min(round(1 / max(1 - np.sin(np.pi / 2 * agreement), 1e-6)), int(longest))
 
 
 def span(frame: pl.DataFrame, given: int | None, ordered: bool, stated: int = 1) -> tuple[int, list[Notice]]:

@@ -17,36 +17,44 @@ def times_needed(horizon: int) -> int:
     return max(MIN_TIMES, MIN_BATCHES * 4 * horizon if horizon > 1 else 0)
 
 
-def batch_starts(differences: Floats, horizon: int, ordered: bool = True) -> Ints:
-    """Cut the times (rows) into batches that are close to independent.
+def batches(differences: Floats, horizon: int, ordered: bool = True) -> tuple[Ints, float]:
+    """Cut the times (rows) into batches that are close to independent: their starts, and the correlation left.
 
-    A batch spans at least four horizons, and doubles while neighbouring batches stay correlated. Unordered
-    ids are independent already, so their batches stay short.
+    A batch spans at least four horizons, and doubles while neighbouring batches stay correlated, which about
+    halves that each time. Unordered ids are independent already, so their batches stay short.
     """
     times = len(differences)
     # Pairs at the least: single losses are too far from normal for a short sample.
     length = max(4 * horizon if horizon > 1 else 2, int(times ** (1 / 3) / 2)) if ordered else 2
     count = max(1, min(times // length, _MAX_BATCHES))
+    carry = 0.0
     while True:
         starts = np.arange(count) * times // count
-        if not ordered or count < 3 * MIN_BATCHES or not _correlated(np.add.reduceat(differences, starts)):
-            return starts
-        count //= 2
+        lag_one = _lag_one(np.add.reduceat(differences, starts)) if ordered else 0.0
+        if lag_one <= max(0.1, 1.25 / np.sqrt(count)):
+            return starts, carry
+        if count < 3 * MIN_BATCHES:
+            return starts, lag_one if carry else 0.0
+        count, carry = count // 2, lag_one / 2
 
 
-def _correlated(sums: Floats) -> bool:
+def batch_starts(differences: Floats, horizon: int, ordered: bool = True) -> Ints:
+    return batches(differences, horizon, ordered)[0]
+
+
+def _lag_one(sums: Floats) -> float:
     centred = sums - sums.mean(axis=0)
     lag_one = (centred[1:] * centred[:-1]).sum(axis=0) / np.maximum(np.square(centred).sum(axis=0), 1e-300)
-    return bool(np.median(lag_one) > max(0.1, 1.25 / np.sqrt(len(sums))))
+    return float(np.median(lag_one))
 
 
 @lru_cache(maxsize=8)
-def _weights(batches: int, flips: bool, seed: int) -> Floats:
+def _weights(count: int, flips: bool, seed: int) -> Floats:
     """Batch by draw: random signs, or how often a bootstrap picked the batch."""
     generator = np.random.default_rng(seed)
     if flips:
-        return (2 * generator.integers(0, 2, (batches, DRAWS)) - 1).astype(np.float32)
-    picks = generator.integers(0, batches, (DRAWS, batches)) + batches * np.arange(DRAWS)[:, None]
+        return (2 * generator.integers(0, 2, (count, DRAWS)) - 1).astype(np.float32)
+    picks = generator.integers(0, count, (DRAWS, count)) + count * np.arange(DRAWS)[:, None]
     return np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape).T.astype(np.float32)
 
 

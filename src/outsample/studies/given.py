@@ -1,12 +1,13 @@
 """Someone else's forecasts, made ready to judge: one table per target, each with its baselines."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from outsample.analysis.plausibility import span
-from outsample.core.arrays import Floats, codes, floats
+from outsample.core.arrays import Floats, floats
 from outsample.core.checks import sorted_by_key
 from outsample.core.dataset import Dataset, Target
 from outsample.core.errors import InputError
@@ -21,6 +22,7 @@ from outsample.models.baselines import Average
 from outsample.readers.predictions import Predictions
 from outsample.runs.plan import Context
 from outsample.studies.baselines import LAST_KNOWN, automatic_baselines, last_known, rescaled_baselines
+from outsample.studies.head_starts import after_gaps, at_the_leaders_level, is_level
 
 # The space keeps it apart from any column of the user's.
 _LAST = " last known"
@@ -32,9 +34,7 @@ def given_forecasts(
     frame, targets, notices = read.frame, [], []
     baselines = _Baselines(metric, ordered, read.automatic, context)
     if read.leads and read.automatic and ordered:
-        # The naive forecast of any step ahead is the outcome at the cutoff, which sits in another step's row.
-        frame = frame.sort("time")
-        frame = frame.with_columns(last_known(frame, "actual", frame["known_at"]).alias(_LAST))
+        frame, notices = _with_value_at_cutoff(frame.sort("time"))
     parts = frame.partition_by("target") if frame["target"].n_unique() > 1 else [frame]
     for part in parts:
         name, part = part["target"][0], sorted_by_key(part.drop("target"))
@@ -48,19 +48,43 @@ def given_forecasts(
             "the best of the given forecasts, so those rows are scored but earn no skill."
         )
         notices.append(Notice("baseline-warm-up", text, rows))
+    if rows := baselines.after_gaps:
+        text = (
+            f"Outcomes are missing just before {count(rows, 'row')}, and the best forecast has seen them. There the "
+            "last known value copies that forecast. To test those rows too, name your own with --baseline."
+        )
+        notices.append(Notice("baseline-gaps", text, rows))
     groups = {"all": [target.name for target in targets]} if read.leads and len(targets) > 1 else {}
     return Forecasts(targets, "external", ordered, groups), notices
 
 
+def _with_value_at_cutoff(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[Notice]]:
+    """The naive forecast of any step ahead is the outcome at the cutoff, which sits in another step's row.
+
+    With cutoffs further apart than the last step it is in none, and only Nixtla's own `Naive` model has it.
+    """
+    if (naive := PREFIX + "Naive") in frame.columns:
+        return frame.with_columns(pl.col(naive).alias(_LAST)), []
+    last = last_known(frame, "actual", frame["known_at"]).alias(_LAST)
+    stale = (last.is_not_null() & ~frame["time"].is_in(frame["known_at"].unique().implode())).sum()
+    text = (
+        f"On {count(int(stale), 'row')} the file lacks the value at the cutoff, so the last known value is older than "
+        "what the models saw, and too easy to beat. Add Nixtla's Naive model to the cross-validation."
+    )
+    warn = stale and is_level(floats(last), frame)
+    return frame.with_columns(last), [Notice("stale-baseline", text, int(stale))] if warn else []
+
+
 @dataclass
 class _Baselines:
-    """Adds the baselines that a target lacks. `warming_up` counts the rows on which one had nothing to go by."""
+    """Adds the baselines that a target lacks, and counts the rows on which one had to copy the best forecast."""
 
     metric: Metric
     ordered: bool
     automatic: bool
     context: Context
     warming_up: int = 0
+    after_gaps: int = 0
 
     def added_to(self, target: TargetForecasts) -> TargetForecasts:
         """The target with `known_at` and its new baselines."""
@@ -72,11 +96,7 @@ class _Baselines:
         scorable = frame.with_columns(pl.when(pl.Series(self.metric.defined(floats(frame["actual"])))).then("actual"))
         made = self._made(scorable, replace(label, known_at="known_at"), target)
         if made:
-            rivals = [model for model in target.models if self.automatic or model.role == "baseline"]
-            leader = self._leader(scorable, rivals)
-            made = self._warmed_up(made, leader)
-            if self.automatic and _nearly_constant(leader, scorable):
-                made["average forecast"] = _running_mean(leader, frame["time"], self.ordered)
+            made = self._fair(made, scorable, target)
         taken = {model.name for model in target.models}
         models = [Model(f"{name} (automatic)" if name in taken else name, "baseline") for name in made]
         columns = [pl.Series(model.column, values) for model, values in zip(models, made.values(), strict=True)]
@@ -102,7 +122,20 @@ class _Baselines:
         outcome = forecast(dataset, scheme, copies + new, seed=self.context.seed, pool=self.context.pool)
         return {baseline.name: floats(outcome.forecasts.targets[0].frame[PREFIX + baseline.name]) for baseline in new}
 
-    def _leader(self, frame: pl.DataFrame, models: list[Model]) -> Floats:
+    def _fair(self, made: dict[str, Floats], frame: pl.DataFrame, target: TargetForecasts) -> dict[str, Floats]:
+        """The baselines, with any head start that the best forecast has on them taken away."""
+        named = [model for model in target.models if model.role == "baseline"]
+        leader = self._leader(frame, target.models)
+        made = self._warmed_up(made, leader if self.automatic else self._leader(frame, named))
+        if LAST_KNOWN in made and (gaps := after_gaps(leader, made[LAST_KNOWN], frame)) is not None:
+            made[LAST_KNOWN] = np.where(gaps, leader, made[LAST_KNOWN])
+            self.after_gaps += int(gaps.sum())
+        every = made | {model.name: floats(frame[model.column]) for model in named}
+        bases: dict[str, Floats | float] = {"average forecast": 1.0} if self.automatic else {}
+        bases |= {f"{name}, at the forecast's scale": every[name] for name in every if f"{name}, rescaled" in made}
+        return made | at_the_leaders_level(leader, bases, frame, self.ordered)
+
+    def _leader(self, frame: pl.DataFrame, models: Sequence[Model]) -> Floats:
         """The forecasts of the model with the least loss."""
         if len(models) == 1:
             return floats(frame[models[0].column])
@@ -118,19 +151,3 @@ class _Baselines:
         ready = {name: values > (0 if self.metric.domain == "positive" else -np.inf) for name, values in made.items()}
         self.warming_up += int((~np.logical_and.reduce(list(ready.values()))).sum())
         return {name: np.where(ready[name], values, leader) for name, values in made.items()}
-
-
-def _nearly_constant(values: Floats, frame: pl.DataFrame) -> bool:
-    """Learning a mean over T times costs about log T variances. A forecast that varies by less than a few times
-    that could beat the past mean merely by starting at the right level, as 50% does for a coin."""
-    times = frame["time"].n_unique()
-    spread, outcomes = (pl.Series(side, nan_to_null=True).var() or 0 for side in (values, floats(frame["actual"])))
-    return bool(times * spread < 4 * np.log(times) * outcomes)
-
-
-def _running_mean(values: Floats, time: pl.Series, ordered: bool) -> Floats:
-    """The mean of the forecasts made by each row's time; exactly the constant if they are all equal."""
-    step, present = codes(time) * ordered, ~np.isnan(values)
-    first = values[present.argmax()]
-    sums, sizes = (np.cumsum(np.bincount(step, part)) for part in (np.where(present, values - first, 0), present))
-    return first + (sums / np.maximum(sizes, 1))[step]
