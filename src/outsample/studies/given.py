@@ -143,7 +143,7 @@ class _Baselines:
         actual, weight = floats(rows["actual"]), floats(rows["weight"]) if "weight" in rows.columns else 1
         with np.errstate(all="ignore"):  # Forecasts that the metric cannot score are refused later, by name.
             losses = [np.sum(self.metric.loss(actual, floats(rows[model.column])) * weight) for model in models]
-        return floats(frame[models[np.argmin(losses)].column])
+        return floats(frame[models[int(np.argmin(losses))].column])
 
     def _warmed_up(self, made: dict[str, Floats], leader: Floats) -> dict[str, Floats]:
         """Until a baseline has an outcome to learn from, it copies the leader. The user's rows are then all scored,
