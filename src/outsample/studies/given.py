@@ -31,7 +31,8 @@ _LAST = " last known"
 def given_forecasts(
     read: Predictions, metric: Metric, horizon: int | None, ordered: bool, context: Context
 ) -> tuple[Forecasts, list[Notice]]:
-    frame, targets, notices = read.frame, [], []
+    frame, targets = read.frame, []
+    notices: list[Notice] = []
     baselines = _Baselines(metric, ordered, read.automatic, context)
     if read.leads and read.automatic and ordered:
         frame, notices = _with_value_at_cutoff(frame.sort("time"))
