@@ -52,11 +52,11 @@ def _by_symbol(frame: pl.DataFrame) -> pl.DataFrame:
     copies = {"price": pl.col("close")} if frame["price"].equals(frame["close"]) else {}
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         columns = pool.map(lambda column: _moved(column, places), frame.drop("entity", *copies))
-        repeated = symbols.repeat_by(counts).explode(empty_as_null=False)
+        repeated = symbols.gather(np.arange(len(symbols), dtype=np.uint32).repeat(counts))
         return pl.DataFrame([*columns, repeated]).with_columns(**copies)
 
 
-def _places(entity: pl.Series) -> tuple[pl.Series, pl.Series | int, Ints]:
+def _places(entity: pl.Series) -> tuple[pl.Series, Ints | int, Ints]:
     """The symbols in order, how many rows each has, and where each row belongs."""
     turn = entity.head(_MOST_SYMBOLS).unique(maintain_order=True)
     rounds, rest = divmod(len(entity), len(turn))
@@ -69,7 +69,7 @@ def _places(entity: pl.Series) -> tuple[pl.Series, pl.Series | int, Ints]:
     codes = rows.select(pl.first().cast(pl.Enum(symbols)).to_physical()).collect().to_series().to_numpy()
     places = np.empty(len(entity), np.intp)
     places[stable_order(codes)] = np.arange(len(entity))
-    return symbols, counts, places
+    return symbols, counts.to_numpy(), places
 
 
 def _moved(column: pl.Series, places: Ints) -> pl.Series:
@@ -109,8 +109,7 @@ def oddities(frame: pl.DataFrame, size: Period) -> list[Notice]:
         "flat": close == close.shift(run - 1),
         "late": _TICKS.diff() > int(round(usual.total_seconds() * per_second, 6)),
     }
-    found = frame.lazy().select(**{name: mask.arg_true().implode() for name, mask in masks.items()}).collect()
-    rows = {column.name: column[0] for column in found}
+    rows = {mask.name: mask.arg_true() for mask in frame.lazy().select(**masks).collect()}
     return [
         *_gaps(_with_previous(frame, rows["late"]), size, never_closed),
         *_notice("high-below-low", frame[rows["crossed"]], "The high is below the low in {}"),
