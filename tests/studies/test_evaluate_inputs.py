@@ -112,6 +112,17 @@ def test_copying_the_last_price_gains_nothing_where_rows_are_missing(symbols, bl
     assert "missing just before" in notice(result, "baseline-gaps")
 
 
+@pytest.mark.parametrize(
+    ("metric", "actual", "words"),
+    [("logloss", np.arange(100) == 7, "1 outcome of the rarer kind"), ("pinball:0.01", Y[:100], "1 outcome expected")],
+)
+def test_ignoring_a_risk_that_has_hardly_shown_up_is_not_skill(metric, actual, words):
+    frame = pl.DataFrame({"y": actual, "pred": 0.005, "careful": 0.2 if metric == "logloss" else -90.0})
+    summary = outsample.evaluate(frame, baselines=["careful"], metric=metric).summary
+    assert summary["verdict"] == "too-little-data"
+    assert words in summary["headline"]
+
+
 def test_weekends_cost_an_honest_price_forecast_nothing():
     signal, noise = np.random.default_rng(0).normal(size=(2, 500))
     price, day = 100 + np.cumsum(0.5 * signal + noise), np.arange(500)

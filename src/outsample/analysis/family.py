@@ -15,6 +15,8 @@ from outsample.core.arrays import Floats
 LEVEL = 0.05
 _ROUNDING = 1e-12
 _WILD = 2
+# Until a rare outcome has shown up a few times, a forecast that ignores it wins every day.
+MIN_RARE = 3
 # Below this many batches a bootstrap repeats itself too much to find skill among many candidates.
 _BOOTSTRAP_BATCHES = 30
 
@@ -29,10 +31,15 @@ class Contest:
     ordered: bool = True
     skewed: bool = False
     seed: int = 0
+    rare_outcomes: int = MIN_RARE
+
+    @property
+    def times_needed(self) -> int:
+        return times_needed(self.horizon if self.ordered else 1)
 
     @property
     def testable(self) -> bool:
-        return len(self.candidates) >= times_needed(self.horizon if self.ordered else 1)
+        return len(self.candidates) >= self.times_needed and self.rare_outcomes >= MIN_RARE
 
     @cached_property
     def resampler(self) -> Resampler:

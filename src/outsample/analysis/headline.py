@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from math import isfinite
 from typing import Any
 
-from outsample.analysis.family import Contest
-from outsample.analysis.resampling import DRAWS, times_needed
+from outsample.analysis.family import MIN_RARE, Contest
+from outsample.analysis.resampling import DRAWS
 from outsample.core.metrics import Metric
 from outsample.core.words import count, p_value, percent
 
@@ -29,12 +29,13 @@ def headline(
         counted = f", even counting all {trials:,} models tried" if trials > 1 else ""
         return f"{model} beats every baseline by more than luck explains{counted}: its {gap}, {p}."
     if facts["verdict"] == "too-little-data":
-        needed = times_needed(contest.horizon if contest.ordered else 1)
-        overlap = f" for outcomes that span {contest.horizon} steps" if contest.horizon > 1 else ""
-        return (
-            f"With {count(len(contest.candidates), 'scored time')}, skill cannot be told from luck: that takes "
-            f"at least {needed:,}{overlap}. For {model}, {gap}."
-        )
+        have, needed = count(len(contest.candidates), "scored time"), f"{contest.times_needed:,}"
+        if len(contest.candidates) >= contest.times_needed:
+            kind = "of the rarer kind" if metric.quantile is None else "expected beyond the quantile"
+            have, needed = f"{count(contest.rare_outcomes, 'outcome')} {kind}", str(MIN_RARE)
+        elif contest.horizon > 1:
+            needed += f" for outcomes that span {contest.horizon} steps"
+        return f"With {have}, skill cannot be told from luck: that takes at least {needed}. For {model}, {gap}."
     subject = f"None of the {trials:,} models tried beats" if trials > 1 else f"{model} does not beat"
     whose = f"For the best, {model}," if trials > 1 else "Its"
     hiding = f"a true gain of up to {percent(best['skill_high'])} could still be hiding"
@@ -45,7 +46,7 @@ def headline(
 
 def test_description(contest: Contest) -> str:
     if not contest.testable:
-        return "No test was run: there are too few independent periods."
+        return "No test was run: there is too little data."
     batches = len(contest.resampler.starts)
     what = "consecutive times" if contest.ordered else "whole time ids"
     how = "random sign flips" if contest.resampler.flips else "bootstrap draws"

@@ -71,11 +71,18 @@ class Scored:
         """Whether losses have one long tail: by the metric, or because outcomes do, as volatility and rare events."""
         if self.metric.domain in ("nonzero", "positive"):
             return True
-        if self.actual.min() < 0:
+        # Overlap makes batches long, and those even out the skew that returns have.
+        if self.horizon > 1 and self.actual.min() < 0:
             return False
         centred = self.actual - self.actual.mean()
         squares = np.square(centred)
-        return bool(squares @ centred / len(centred) > 0.5 * squares.mean() ** 1.5)
+        return bool(abs(squares @ centred) / len(centred) > 0.5 * squares.mean() ** 1.5)
+
+    @cached_property
+    def rare_outcomes(self) -> int:
+        """How many outcomes are of the rarer kind or, for a quantile, should fall on its far side."""
+        share = float(self.actual.mean()) if self.metric.domain == "probability" else self.metric.quantile
+        return len(self.rows) if share is None else int(len(self.rows) * min(share, 1 - share) + 0.5)
 
     @cached_property
     def times(self) -> pl.Series:

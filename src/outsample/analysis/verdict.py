@@ -55,6 +55,7 @@ class _Board:
             first.ordered,
             any(member.skewed for member in self.members),
             self.seed,
+            sum(member.rare_outcomes for member in self.members),
         )
 
     def scores(self, p_values: Floats) -> list[Score]:
@@ -183,6 +184,6 @@ def _notices(scored: dict[str, Scored], testable: set[str]) -> list[Notice]:
         rows.update({(notice.kind, notice.text): notice.rows for notice in one.notices})
     notices = [Notice(kind, f"{count(amount, 'row')} {what}.", amount) for (kind, what), amount in rows.items()]
     if testable and (short := [name for name in scored if name not in testable]):
-        text = f"Too few independent periods to test {', '.join(short)}: scored, but unable to earn a verdict of skill."
+        text = f"Too little data to test {', '.join(short)}: scored, but unable to earn a verdict of skill."
         notices.append(Notice("untested-targets", text, sum(len(scored[name].rows) for name in short)))
     return notices
