@@ -193,7 +193,7 @@ def test_a_stopped_run_continues_and_gives_identical_forecasts(tmp_path, stop):
         assert (process.returncode, message.strip()) == (130, "Stopped. Run the same command again to continue.")
     assert not (tmp_path / "run/summary.json").exists()
     resumed = outsample.run(study, out=tmp_path / "run")
-    assert 60 <= fits(tmp_path) <= 61
+    assert 61 <= fits(tmp_path) <= 62  # One is fitted again as a check, and one may have been in flight.
     assert_frame_equal(resumed.forecasts, outsample.run(study, jobs=8).forecasts, check_exact=True)
 
 

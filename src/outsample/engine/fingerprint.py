@@ -2,11 +2,13 @@
 
 import hashlib
 import inspect
+import pickle
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from types import CodeType
 from typing import Any
 from uuid import uuid4
 
@@ -16,6 +18,8 @@ from numpy.typing import NDArray
 from outsample.core.arrays import Ints
 from outsample.core.estimator import is_estimator
 from outsample.engine.own_code import is_installed, users_modules
+
+_USERS = "the user's code"
 
 
 def digest(*parts: Any) -> str:
@@ -52,14 +56,33 @@ def recipe(value: Any) -> Any:
         return [(key, recipe(item)) for key, item in value.items()]
     if isinstance(value, list | tuple):
         return [recipe(item) for item in value]
-    if isinstance(value, np.ndarray):
-        return digest(value)
+    if isinstance(value, partial):
+        return recipe([value.func, value.args, value.keywords])
+    if inspect.ismethod(value):
+        return recipe([value.__func__, value.__self__])
     if inspect.isfunction(value):
-        return _code(value), [recipe(cell.cell_contents) for cell in value.__closure__ or ()]
-    return _code(value) if inspect.isclass(value) else repr(value)
+        closed = [cell.cell_contents for cell in value.__closure__ or () if cell.cell_contents is not value]
+        return _code(value), recipe([value.__code__, value.__defaults__, value.__kwdefaults__, closed])
+    if isinstance(value, CodeType):  # One file may hold many functions called <lambda>.
+        return value.co_firstlineno, value.co_code, value.co_names, recipe(value.co_consts)
+    if inspect.isclass(value):
+        return _code(value)
+    if value is None or isinstance(value, str | bytes | int | float):
+        return repr(value)
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    try:  # A repr may leave out the middle of a table, or be a mere address.
+        return _code(type(value)) if hasattr(value, "__dict__") else "", digest(pickle.dumps(value))
+    except Exception:  # An object's own hooks may raise anything.
+        return uuid4().hex
 
 
-def _code(thing: Any) -> tuple[str, str]:
+def runs_users_code(made: Any) -> bool:
+    """Whether a `recipe` holds code of the user's, which may read globals, files or modules that no key covers."""
+    return made == _USERS or (isinstance(made, list | tuple) and any(map(runs_users_code, made)))
+
+
+def _code(thing: Any) -> tuple[str, ...]:
     package = sys.modules.get(thing.__module__.partition(".")[0])
     if package is not None and package.__name__ == "outsample":
         return thing.__qualname__, _our_code()
@@ -69,7 +92,7 @@ def _code(thing: Any) -> tuple[str, str]:
             return thing.__qualname__, f"{getattr(package, '__version__', '')} {digest(file.read_bytes())}"
         # The user's file may import its neighbours.
         near = sorted(path for path in users_modules() if path.is_relative_to(file.parent))
-        return thing.__qualname__, digest(file.read_bytes(), *map(Path.read_bytes, near))
+        return _USERS, thing.__qualname__, digest(file.read_bytes(), *map(Path.read_bytes, near))
     # Code with no file, as in a notebook, cannot be vouched for: its fits are never reused.
     return thing.__qualname__, uuid4().hex
 

@@ -2,10 +2,13 @@
 
 from collections.abc import MutableMapping
 
+import numpy as np
+
 from outsample.core.folds import Folds
-from outsample.engine.fingerprint import digest, recipe, rows_key
+from outsample.engine.fingerprint import digest, recipe, rows_key, runs_users_code
 from outsample.engine.inputs import Inputs, Job
-from outsample.engine.problem import FoldResult
+from outsample.engine.pool import call, one_thread
+from outsample.engine.problem import FoldResult, fit_fold
 from outsample.engine.state import from_bytes, to_bytes
 
 Store = MutableMapping[str, bytes]
@@ -29,11 +32,15 @@ class StoredFold:
         self.store, self.job, self.model_key, self.result_key = store, job, model_key, result_key
 
     def model(self) -> bytes | None:
-        return self.store.get(self.model_key)
+        return self.store.get(self.model_key) or None
 
     def result(self) -> FoldResult | None:
         stored = self.store.get(self.result_key)
-        return None if stored is None else FoldResult(*from_bytes(stored))
+        return FoldResult(*from_bytes(stored)) if stored else None
+
+    def forget(self) -> None:
+        # Blanked, since `predict` cannot delete from the run's store.
+        self.store[self.model_key] = self.store[self.result_key] = b""
 
     def save_model(self, model: bytes | None) -> None:
         if model is not None:
@@ -50,8 +57,25 @@ def stored_folds(
     store: Store, inputs: Inputs, job: Job, folds: Folds, which: range, seed: int
 ) -> dict[int, StoredFold]:
     estimator = job.candidate.estimator
-    base = digest(recipe(estimator), job.features, seed)
+    base = digest(made := recipe(estimator), job.features, seed)
     features, labelled = inputs.hashes(job)
     tested = labelled if hasattr(estimator, "describe") else features
     trained = {fold: rows_key(base, labelled, folds.train(fold)) for fold in which}
-    return {fold: StoredFold(store, job, key, rows_key(key, tested, folds.test(fold))) for fold, key in trained.items()}
+    stored = {
+        fold: StoredFold(store, job, key, rows_key(key, tested, folds.test(fold))) for fold, key in trained.items()
+    }
+    if runs_users_code(made) and not _still_holds(stored, inputs, job, folds, seed):
+        for fold in stored.values():  # The one that was checked goes last, in case of a kill.
+            fold.forget()
+    return stored
+
+
+def _still_holds(stored: dict[int, StoredFold], inputs: Inputs, job: Job, folds: Folds, seed: int) -> bool:
+    """Whether the latest stored fold, fitted again, gives its stored forecasts."""
+    for fold in reversed(stored):
+        if (old := stored[fold].result()) is not None and old.forecast.size:
+            who, arrays = (job.candidate.name, job.candidate.estimator, seed), (inputs.matrix(job), inputs.labels(job))
+            with one_thread("blas"):
+                new = call(fit_fold, *who, *arrays, folds, fold, False)
+            return np.array_equal(old.forecast, new.forecast, equal_nan=True)
+    return True
