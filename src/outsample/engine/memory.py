@@ -9,7 +9,8 @@ from outsample.core.errors import LESS_MEMORY, InputError
 from outsample.engine.inputs import Job
 
 _WORTH_CHECKING = 200e6
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+# Versions 2 and 1 of control groups. The first holds "max" when there is no limit.
+_CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
 def estimate_bytes(dataset: Dataset, jobs: Sequence[Job], workers: int) -> int:
@@ -36,6 +37,7 @@ def _free_bytes() -> int:
     import psutil
 
     free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        free = min(free, int(_CONTAINER_LIMIT.read_text()) - psutil.Process().memory_info().rss)
+    for limit in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            free = min(free, max(0, int(limit.read_text()) - psutil.Process().memory_info().rss))
     return free
