@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import outsample
-from outsample.analysis.intervals import bounds
+from outsample.analysis.intervals import bounds, chance_bounds
 from outsample.core.forecasts import Model, TargetForecasts
 from outsample.core.metrics import METRICS
 
@@ -66,3 +66,17 @@ def test_bounds_reach_zero_when_outcomes_often_do(walking):
 def test_coverage_on_real_series_is_within_three_points(shared, study, file, settings):
     [result] = getattr(outsample, study)(shared / "data/prices" / file, **settings).summary["coverage"]
     assert result["coverage"] == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("informed", [True, False])
+def test_a_probabilitys_interval_reaches_how_often_such_forecasts_came_true(informed):
+    random = np.random.default_rng(4)
+    made = random.uniform(0.2, 0.8, 5000)
+    past = target(1.0 * (random.random(5000) < (made if informed else 0.5)), forecast=made)
+    lower, upper = chance_bounds(np.array([0.7]), past, "m")
+    assert (lower[0], upper[0]) == pytest.approx((0.675, 0.725) if informed else (0.475, 0.7), abs=0.025)
+
+
+def test_a_probabilitys_interval_is_wilsons():
+    past = target(np.arange(100) % 2 * 1.0, forecast=0.5)
+    assert np.ravel(chance_bounds(np.array([0.5]), past, "m")) == pytest.approx([0.4188, 0.5812], abs=1e-4)

@@ -1,3 +1,6 @@
+import json
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
@@ -6,6 +9,7 @@ import pytest
 
 import outsample
 from outsample import InputError
+from outsample.simulate.bars import random_bars
 from outsample.simulate.prices import random_walk
 
 GRID = {"lookbacks": [1, 4], "horizons": [2, 3], "trains": [30], "steps": [3]}
@@ -97,3 +101,21 @@ def test_forecasts_logged_at_the_same_moment_are_all_kept(run, tmp_path):
             )
         )
     assert pl.read_csv(tmp_path / "log.csv")["time"].n_unique() == 6
+
+
+def test_a_daily_outcome_is_due_on_a_weekday_even_if_dates_are_midnights(tmp_path):
+    prices = random_walk(100).filter(pl.col("date").dt.weekday() < 6).with_columns(pl.col("date").cast(pl.Datetime))
+    study = {"target": {"price": "close", "horizon": 3}, "features": {"sets": "returns"}, "models": {"kind": "ols"}}
+    run = outsample.run(study, prices, out=tmp_path)
+    for end in range(-8, -3):
+        assert outsample.predict(run, prices[:end]).forecasts["known_at"][0] == prices["date"][end + 2]
+
+
+def test_the_command_forecasts_a_probability_with_its_interval_and_without_scikit_learn(tmp_path):
+    random_bars(300).write_csv(tmp_path / "bars.csv")
+    run = outsample.direction(random_bars(300)[:-5], min_train=150, out=tmp_path / "run")
+    command = [sys.executable, "-X", "importtime", "-m", "outsample", "predict", run.folder, tmp_path / "bars.csv"]
+    done = subprocess.run([*command, "--model", "LightGBM", "--json"], capture_output=True, text=True, check=True)
+    [live] = json.loads(done.stdout)["forecasts"]
+    assert 0 < live["lower"] <= live["forecast"] <= live["upper"] < 1
+    assert "lightgbm.basic" in done.stderr and "sklearn._config" not in done.stderr

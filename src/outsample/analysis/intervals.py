@@ -1,6 +1,7 @@
 """Conformal intervals from errors already known at each origin."""
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from outsample.core.metrics import Metric
 
 NOMINAL = 90
 _MISS = 1 - NOMINAL / 100
+_Z = NormalDist().inv_cdf(1 - _MISS / 2)
 _MIN_ERRORS, _MOST_ERRORS = 20, 5000
 # How hard the quantile is pushed when coverage so far has drifted from nominal.
 _FEEDBACK = 3.0
@@ -111,13 +113,8 @@ def bounds(
     walking: bool,
     calibration: TargetForecasts | None = None,
 ) -> tuple[Floats, Floats]:
-    """Each row's interval; NaN until enough errors are known. `calibration` lends the errors of another run.
-
-    A yes-or-no outcome can always be either, so its interval is 0 to 1.
-    """
+    """Each row's interval; NaN until enough errors are known. `calibration` lends the errors of another run."""
     forecast = floats(target.frame[PREFIX + model])
-    if metric.domain == "probability":
-        return forecast * 0, forecast * 0 + 1
     past = (calibration or target).frame
     from_zero = _often_zero(past, walking) if _in_ratios(metric) else np.zeros(past.height, dtype=bool)
     errors = _errors(past, model, metric, from_zero)
@@ -130,6 +127,26 @@ def bounds(
     factor = np.exp(np.minimum(width, 50))
     near, far = forecast / factor * ~(from_zero[:1] if calibration else from_zero), forecast * factor
     return np.minimum(near, far), np.maximum(near, far)
+
+
+def chance_bounds(forecast: Floats, past: TargetForecasts, model: str) -> tuple[Floats, Floats]:
+    """For probabilities, since a yes-or-no outcome can always be either: Wilson's interval for how often the nearest
+    fifth of the `past` forecasts came true, stretched to hold the forecast."""
+    frame = past.frame.select("time", pl.col("actual", PREFIX + model).cast(pl.Float64).fill_nan(None)).drop_nulls()
+    frame = frame.sort(PREFIX + model, maintain_order=True)
+    if frame.height < _MIN_ERRORS:
+        return forecast * np.nan, forecast * np.nan
+    made, hits = floats(frame[PREFIX + model]), np.append(0, floats(frame["actual"]).cumsum())
+    near = max(_MIN_ERRORS, frame.height // 5)
+    first, last = (np.searchsorted(made, forecast, side) for side in ("left", "right"))
+    begin = np.clip((first + last - near) // 2, 0, frame.height - near)
+    begin, end = np.minimum(begin, first), np.maximum(begin + near, last)  # Equal forecasts all count.
+    rate = (hits[end] - hits[begin]) / (end - begin)
+    # Rows of one time, and outcomes that overlap, are not independent.
+    spread = _Z**2 / np.maximum(np.minimum(end - begin, frame["time"].n_unique()) / past.horizon, 1)
+    half = np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
+    lower, upper = ((rate + spread / 2 + side * half) / (1 + spread) for side in (-1, 1))
+    return np.minimum(lower.clip(0, 1), forecast), np.maximum(upper.clip(0, 1), forecast)
 
 
 def with_intervals(forecasts: Forecasts, focus: Scored) -> Forecasts:

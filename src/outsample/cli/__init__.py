@@ -3,22 +3,11 @@
 import sys
 from importlib import import_module
 
-from outsample.cli.common import app
+from outsample.cli.common import app, skip_sklearn
 
 # Importing a module registers its commands; this is their order in the help.
-_MODULES = (
-    "demo",
-    "momentum",
-    "direction",
-    "volatility",
-    "returns",
-    "evaluate",
-    "run",
-    "audit",
-    "inspect",
-    "features",
-    "saved",
-)
+_STUDIES = ("demo", "momentum", "direction", "volatility", "returns")
+_MODULES = (*_STUDIES, "evaluate", "run", "audit", "inspect", "features", "saved")
 
 
 def main() -> None:
@@ -26,4 +15,6 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     for module in _MODULES:
         import_module(f"outsample.cli.{module}")
+    if sys.argv[1:] and sys.argv[1] in _STUDIES:
+        skip_sklearn()
     app(prog_name="outsample")

@@ -78,6 +78,15 @@ def numbers(flag: str, texts: Sequence[str] | None, kind: type = int) -> list[An
         raise InputError(f"{flag} is {' '.join(texts or ())!r}. Give {wanted}, such as 3,6,9.") from error
 
 
+def skip_sklearn() -> None:
+    """LightGBM and XGBoost import scikit-learn if they can, which takes a second, and no built-in study uses it.
+
+    They then lack their estimator classes for good, so this is done only in a process that is the command itself.
+    """
+    if sys.argv[1:] == sys.orig_argv[1 - len(sys.argv) :]:
+        sys.modules.setdefault("sklearn", None)  # type: ignore[arg-type]
+
+
 def show_run(result: Any) -> None:
     from outsample.reporting.sections import View
     from outsample.reporting.terminal import show_run

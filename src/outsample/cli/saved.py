@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import outsample
-from outsample.cli.common import JOBS, READING, command, option
+from outsample.cli.common import JOBS, READING, command, option, skip_sklearn
 
 Run = Annotated[Path, typer.Argument(help="A run folder, as written with --out.")]
 
@@ -32,6 +32,10 @@ def predict(
     **shared: Any,
 ) -> Any:
     """Forecast from the newest data with a saved run."""
+    from outsample.runs.load import load_summary
+
+    if load_summary(run)["study"] != "custom":
+        skip_sklearn()
     return outsample.predict(run, data, model=model, log=log, trades=trades, allow_code=allow_code, **shared)
 
 

@@ -1,11 +1,13 @@
 """The newest forecasts of a plan, with intervals and the time at which each outcome is due."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from outsample.analysis.intervals import bounds
+from outsample.analysis.intervals import bounds, chance_bounds
+from outsample.core.arrays import floats
 from outsample.core.forecasts import Model, TargetForecasts
 from outsample.core.metrics import Metric
 
@@ -26,8 +28,14 @@ def newest(
 ) -> pl.DataFrame:
     """One model's forecasts for the wanted rows; a row that it cannot forecast has a null."""
     frame, blank = target.frame, np.full(target.frame.height, np.nan)
-    own = model.role == "candidate"
-    lower, upper = bounds(target, model.name, metric, walking, calibration) if own else (blank, blank)
+    if model.role != "candidate":
+        lower, upper = blank, blank
+    elif metric.domain == "probability":
+        past = calibration or target
+        past = past.with_frame(frame.filter(pl.col("known_at") <= frame["time"][-1])) if walking else past
+        lower, upper = chance_bounds(floats(frame[model.column]), past, model.name)
+    else:
+        lower, upper = bounds(target, model.name, metric, walking, calibration)
     rows = frame.select(
         "time",
         "entity",
@@ -51,7 +59,8 @@ def _due(target: TargetForecasts) -> Any:
     """When the newest time's outcome should be known, going by recent ones. Holidays cannot be foreseen."""
     time, known_at = target.frame["time"], target.frame["known_at"]
     recent = time.unique(maintain_order=True).tail(60)
-    if time.dtype == pl.Date and (recent.dt.weekday() < 6).all() and recent.diff().dt.total_days().median() == 1:
+    daily = time.dtype.is_temporal() and recent.diff().median() == timedelta(days=1)
+    if daily and (recent.dt.weekday() < 6).all():
         return recent.tail(1).dt.add_business_days(target.horizon)[0]
     waits = (known_at - time).drop_nulls().tail(5000).sort()
     return None if waits.is_empty() else (time.tail(1).cast(known_at.dtype) + waits[(len(waits) - 1) // 2])[0]
@@ -70,7 +79,25 @@ def names_in_run(target: TargetForecasts, saved: pl.DataFrame) -> dict[str, str]
     """
     new, old = (frame["entity"].unique().cast(pl.String).to_list() for frame in (target.frame, saved))
     if len(new) == len(old) == 1 and target.frame["time"].dtype == saved["time"].dtype:
-        both = target.frame.select("time", new=pl.col("actual").fill_nan(None)).join(saved, on="time").drop_nulls()
+        both = (
+            target.frame.select("time", new=pl.col("actual").fill_nan(None))
+            .join(saved["time", "actual"], on="time")
+            .drop_nulls()
+        )
         if both.height >= 10 and both.select(pl.corr("new", "actual").fill_nan(0)).item() > 0.98:
             return {new[0]: old[0]}
     return {name: name for name in set(new) & set(old)}
+
+
+def repeats(target: TargetForecasts, column: str, saved: pl.DataFrame, names: dict[str, str]) -> bool | None:
+    """Whether a model's forecasts are much as the run `saved` them; None if too few rows are in both."""
+    if target.frame["time"].dtype != saved["time"].dtype:
+        return None
+    entity = pl.col("entity").cast(pl.String)
+    new = target.frame.select("time", entity.replace(names), new=column)
+    both = new.join(saved.select("time", entity, old=column), on=["time", "entity"]).drop_nulls().drop_nans()
+    if both.height < 10:
+        return None
+    now, then = floats(both["new"]), floats(both["old"])
+    # Prices adjusted again for a dividend, or refits on other dates, move every forecast a little.
+    return bool(np.abs(now - then).mean() <= 0.25 * np.abs(then - then.mean()).mean() + 1e-9 * np.abs(then).mean())

@@ -80,11 +80,11 @@ def _forecasts(folder: Path, summary: dict[str, Any], manifest: dict[str, Any]) 
     return Forecasts(targets, summary["scheme"], manifest["ordered"], manifest["groups"])
 
 
-def load_outcomes(folder: Path, target: str) -> pl.DataFrame:
-    """One target's `time`, `entity` and `actual`, without the forecasts."""
+def load_outcomes(folder: Path, target: str, column: str) -> pl.DataFrame:
+    """One target's `time`, `entity` and `actual`, and one model's `column` alone."""
     with _damage_errors(folder):
         table = pl.scan_parquet(folder / "forecasts.parquet", glob=False)
-        return table.filter(pl.col("target") == target).select("time", "entity", "actual").collect()
+        return table.filter(pl.col("target") == target).select("time", "entity", "actual", column).collect()
 
 
 def report(run: str | PathLike[str]) -> Result:

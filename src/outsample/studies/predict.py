@@ -12,7 +12,7 @@ import polars as pl
 from outsample.analysis.family import LEVEL
 from outsample.analysis.intervals import NOMINAL
 from outsample.core.errors import InputError, listing, unknown
-from outsample.core.forecasts import Forecasts
+from outsample.core.forecasts import PREFIX, Forecasts
 from outsample.core.notes import Notice
 from outsample.core.words import count
 from outsample.engine.candidate import with_members
@@ -87,9 +87,18 @@ def predict(
     if not stale.is_empty():
         gone = listing(f"{entity} (last seen {time})" for entity, time in stale.iter_rows())
         notices.append(Notice("stale", f"No forecast for stale or delisted entities: {gone}.", stale.height))
-    names = live.names_in_run(forecasts.targets[0], load_outcomes(folder, forecasts.targets[0].name))
+    column = PREFIX + chosen[0]["model"]
+    target = next(target for target in forecasts.targets if column in target.frame.columns)
+    then = load_outcomes(folder, target.name, column)
+    names = live.names_in_run(target, then)
     if forecasts.scheme == "walk-forward":
-        notices += _unfamiliar(shown["entity"], names, plan.method != saved["method"])
+        repeats = live.repeats(target, column, then, names)
+        notices += _unfamiliar(
+            shown["entity"], names, plan.method != saved["method"] if repeats is None else not repeats
+        )
+    if plan.metric.domain == "probability" and shown["lower"].count():
+        text = "Each interval is for the probability: how often past forecasts like this one came true."
+        notices.append(Notice("chance-intervals", text))
     if log is not None:
         added = append(Path(log), rows, forecasts, plan.metric.name, names)
         notices.append(Notice("log", f"{count(added, 'row')} added to {log}, baselines included.", added))
@@ -164,8 +173,8 @@ def _unfamiliar(entities: pl.Series, known: dict[str, str], other_method: bool) 
         notices.append(Notice("new-entities", f"The run's verdict does not cover {listing(new)}.", len(new)))
     if other_method:
         text = (
-            "On this data the study is set up differently from the run (another bar size, other columns or another "
-            "length of history), so the run's verdict may not carry over."
+            "On this data the model does not repeat the run's forecasts (another bar size, other columns or history, "
+            "or edited code), so the run's verdict may not carry over."
         )
         notices.append(Notice("other-method", text))
     return notices
