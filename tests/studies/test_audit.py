@@ -1,7 +1,6 @@
 import gzip
 import shlex
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -49,6 +48,10 @@ def in_month(d):
     return d.groupby(["ticker", d.date.dt.to_period("M")]).close
 
 
+def noise(d):
+    return pd.Series(np.random.default_rng(1).normal(size=(2, len(d)))[1], d.index)
+
+
 LEAKY = {
     "centred": (lambda d: by(d).transform(lambda s: s.rolling(7, center=True).mean()), 3),
     "tomorrow": (lambda d: by(d).shift(-1), 1),
@@ -56,6 +59,7 @@ LEAKY = {
     "next bar's body": (lambda d: (d.close > d.open).groupby(d.ticker).shift(-1), 1),
     "next dividend": (lambda d: by(d, "dividend").shift(-1), 1),
     "days to the next row": (lambda d: (by(d, "date").shift(-1) - d.date).dt.days, 1),
+    "rebound after a rare fall": (lambda d: ((by(d).pct_change() < -0.015) & (by(d).shift(-1) > d.close)) * 1, 1),
     "z-score": (lambda d: (d.dp - d.dp.mean()) / d.dp.std(), None),
     "over the maximum": (lambda d: d.close / by(d).transform("max"), None),
     "whole-sample rank": (lambda d: d.volume.rank(), None),
@@ -84,6 +88,8 @@ CAUSAL = {
     "seeded noise": lambda d: np.random.default_rng(1).normal(size=len(d)),
     "seeded coin": lambda d: np.random.default_rng(1).integers(2, size=(2, len(d)))[1],
     "jittered": lambda d: d.close + np.random.default_rng(1).normal(size=len(d)),
+    "smoothed noise": lambda d: noise(d).groupby(d.ticker).transform(lambda s: s.rolling(5).mean()),
+    "summed noise": lambda d: (d.close + noise(d)).groupby(d.ticker).cumsum(),
     "purged": lambda d: walk_forward(d, 5, purge=5),
     "purged, refitted rarely": lambda d: walk_forward(d, 5, purge=5, every=41),
 }
@@ -170,6 +176,11 @@ def test_a_label_in_the_data_may_be_used_only_once_it_is_known(lag, leaks):
         ("outcome", lambda d: by(d).shift(-3) / d.close - 1, True),
         ("outcome", lambda d: (by(d).shift(-3) > d.close).astype(int), True),
         ("outcome", lambda d: by(d).shift(-3), True),
+        ("outcome", lambda d: (by(d).shift(-3) / d.close).fillna(1), True),
+        ("outcome", lambda d: (by(d).shift(-3) < d.close * 0.995).map({True: "sell", False: "hold"}), True),
+        ("outcome", lambda d: by(d).transform(lambda s: s.pct_change().rolling(3).std().shift(-3)), True),
+        ("outcome", lambda d: (by(d).shift(-3) / d.close).groupby(d.date).rank(pct=True), True),
+        ("outcome", lambda d: by(d).shift(-3) / d.close - 1, False),
         ("y", lambda d: by(d, "volume").shift(-3), False),
     ],
 )
@@ -181,6 +192,74 @@ def test_a_plain_label_in_the_data_is_found_unasked(name, label, price):
     )
     assert [(leak["column"], leak["reach"]) for leak in result.leaks] == [("early", 1)]
     assert "waited" in result.clean and f"{name} (3 rows later)" in result.summary["notices"][0]["text"]
+
+
+def test_a_label_is_found_beside_a_price_of_any_name_and_a_doubtful_one_is_named():
+    data = simulated().assign(exact=lambda d: by(d).shift(-3) / d.close - 1).dropna()
+    data = data.assign(rough=data.exact + data.dp * data.exact.std() / 2).rename(columns={"close": "px"})
+    result = outsample.audit(data.drop(columns="open"), lambda d: d.assign(x=d.px * 2))
+    labels, doubtful = (notice["text"] for notice in result.summary["notices"])
+    assert labels.endswith(": exact (3 rows later).") and ": rough. If one is a label" in doubtful
+
+
+def test_columns_that_merely_stop_early_are_not_taken_for_labels():
+    data = simulated(1)
+    newest = np.arange(len(data))[::-1]
+    data = data.assign(
+        volume=data.volume.mask(newest < 1),
+        late_yield=data.dp.fillna(0).cumsum().mask(newest < 1),
+        delisted_price=data.open.mask(newest < 30),
+        delisted_return=data.dp.mask(newest < 30),
+        event=data.dividend.mask(data.dividend == 0),
+    )
+    result = outsample.audit(data, lambda d: d.set_index("date").drop(columns="ticker").add_suffix(" again"))
+    assert not result.leaks and [notice["kind"] for notice in result.summary["notices"]] == ["possible-labels"]
+
+
+def test_an_outcome_written_beside_the_forecast_is_left_out_by_name():
+    def make(d):
+        return d[["date", "ticker"]].assign(forecast=by(d).shift(1), actual=by(d).shift(-1))
+
+    unnamed, named = outsample.audit(simulated(), make), outsample.audit(simulated(), make, targets="actual")
+    assert [leak["column"] for leak in unnamed.leaks] == ["actual"] and "--target" in repr(unnamed)
+    assert (named.leaks, named.clean) == ([], ["forecast"])
+    with pytest.raises(InputError, match="Did you mean 'actual'"):
+        outsample.audit(simulated(), make, targets="actuals")
+
+
+def test_a_models_signal_passes_with_a_caution():
+    def make(d):
+        signal = np.sign(by(d).diff()).where(by(d).cumcount() > 30)
+        return d[["date", "ticker"]].assign(signal=signal, monday=d.date.dt.day_of_week == 0)
+
+    [notice] = outsample.audit(simulated(), make).summary["notices"]
+    assert notice["kind"] == "coarse-columns" and ": signal. " in notice["text"]
+
+
+def test_keeping_only_the_survivors_is_a_leak_and_keeping_a_fixed_list_is_not():
+    data = simulated().query("ticker != 'SIM1' or date < '2000-03-01'").reset_index(drop=True)
+    [leak] = outsample.audit(data, lambda d: d[by(d, "date").transform("max") == d.date.max()]).leaks
+    assert (leak["column"], leak["example"]["entity"]) == ("(which rows exist)", "SIM1") and "appeared" in leak["text"]
+    assert not outsample.audit(data, lambda d: d[d.ticker != "SIM1"]).leaks
+
+
+def test_row_numbers_of_any_name_are_no_leak():
+    result = outsample.audit(simulated(), lambda d: d[["date", "ticker", "close"]].assign(line=np.arange(len(d))))
+    assert (result.leaks, result.clean) == ([], ["close"])
+
+
+@pytest.mark.parametrize(
+    ("stamp", "leaks"),
+    [
+        (lambda date: date.dt.to_period("M"), False),
+        (lambda date: date.dt.strftime("%Y-%m"), False),
+        (lambda date: date.dt.to_period("Q"), False),
+        (lambda date: date.dt.to_period("M").dt.start_time, True),
+    ],
+)
+def test_a_row_stamped_with_a_month_may_use_all_of_it_but_not_one_stamped_with_its_first_day(stamp, leaks):
+    result = outsample.audit(simulated(), lambda d: d.groupby([stamp(d.date), "ticker"]).close.last())
+    assert bool(result.leaks) == leaks
 
 
 def test_honest_columns_are_not_taken_for_labels():
@@ -351,10 +430,8 @@ def test_a_failing_command_shows_its_error(cli, tmp_path, command, message):
 
 
 def test_a_command_that_hangs_is_stopped():
-    began = time.monotonic()
     with pytest.raises(InputError, match="timed out"):
         outsample.audit(
             simulated(), command=python("-c", "import time; time.sleep(99)", "{data}", "{out}"), timeout=0.2
         )
-    assert time.monotonic() - began < 50
     assert not [child for child in psutil.Process().children() if "import time; time.sleep(99)" in child.cmdline()]

@@ -35,7 +35,8 @@ def test_no_named_feature_set_looks_ahead():
         named = (make(bars).rename(lambda column, name=name: f"{name} {column}") for name, make in SETS.items())
         return pl.concat([frame["time", "symbol"], *named], how="horizontal")
 
-    assert assert_clean(ragged(random_bars(160, symbols=3)), every_set, at_least=70)["notices"] == []
+    notices = assert_clean(ragged(random_bars(160, symbols=3)), every_set, at_least=70)["notices"]
+    assert {notice["kind"] for notice in notices} <= {"coarse-columns"}
 
 
 @pytest.mark.parametrize(

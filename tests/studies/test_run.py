@@ -2,6 +2,7 @@ import json
 import os
 import sys
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from polars.testing import assert_frame_equal
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import outsample
 from outsample import InputError, LeakError
@@ -421,3 +422,79 @@ def test_a_built_in_study_saves_the_file_that_repeats_it_and_takes_more_models(t
     assert more.summary["trials"] == first.summary["trials"] + 1
     live = outsample.predict(tmp_path / "c", tmp_path / "prices.csv", model="ridge").forecasts
     assert live["forecast"][0] == more.forecasts["pred:ridge"][-1]
+
+
+@pytest.mark.parametrize(
+    ("column", "label"),
+    [
+        (pl.when(pl.col("y") > 0).then(pl.lit("up")).otherwise(pl.lit("down")), pl.col("y")),
+        (pl.col("dp"), pl.col("close").log().diff().rolling_std(10).shift(-10).over("ticker")),
+    ],
+    ids=["the outcome as text", "ten days' volatility under horizon 1"],
+)
+def test_a_leak_through_text_or_a_volatility_label_is_suspected(column, label):
+    result = outsample.run(tables(), panel(300).with_columns(dp=column, y=label))
+    assert result.summary["findings"][0]["kind"] == "leak-suspected"
+
+
+def test_a_column_taken_for_a_label_is_named_and_can_be_declared_known():
+    data = panel().with_columns(late=pl.when(pl.col("date") < pl.col("date").max()).then("dp"))
+    features = {"function": lambda frame: frame.with_columns(twice=pl.col("late") * 2)}
+    with pytest.raises(LeakError, match=r"late \(1 row later\).*features.columns"):
+        outsample.run(tables(features=features), data)
+    assert "twice" in outsample.run(tables(features=features | {"columns": ["late"]}), data).forecasts
+
+
+SCALE = {"by": 1}
+
+
+def scaled(X, by=None):
+    return X * (SCALE["by"] if by is None else np.sum(by))
+
+
+def changed_in_the_middle(value):
+    return pd.Series(np.where(np.arange(200) == 100, value, 0.01))
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [FunctionTransformer(scaled)] * 2,
+        [FunctionTransformer(lambda X: X * 2), FunctionTransformer(lambda X: X * (2 if len(X) > 200 else 3))],
+        [FunctionTransformer(partial(scaled, by=changed_in_the_middle(value))) for value in (1, 2)],
+    ],
+    ids=["a global", "another lambda", "a long table"],
+)
+def test_a_models_changed_surroundings_are_never_served_from_old_work(tmp_path, monkeypatch, steps):
+    first, second = (
+        tables(models=[{"name": "m", "estimator": make_pipeline(step, Ridge(100))}], scheme={"step": 30})
+        for step in steps
+    )
+    before = outsample.run(first, panel(), out=tmp_path).forecasts
+    monkeypatch.setitem(SCALE, "by", 2)
+    after = outsample.run(second, panel(), out=tmp_path, overwrite=True).forecasts
+    assert after.equals(outsample.run(second, panel()).forecasts) and not after.equals(before)
+
+
+READS_A_FILE = """
+import pathlib
+from sklearn.linear_model import Ridge
+
+class Mine(Ridge):
+    def predict(self, X):
+        return super().predict(X) * float(pathlib.Path(__file__).with_name("scale.txt").read_text())
+"""
+
+
+def test_a_file_that_a_model_reads_is_never_served_from_old_work_and_predict_says_so(tmp_path):
+    (tmp_path / "mine.py").write_text(READS_A_FILE)
+    study = tables(models=[{"name": "m", "estimator": f"{tmp_path}/mine.py:Mine"}], scheme={"step": 30})
+    (tmp_path / "scale.txt").write_text("1")
+    before = outsample.run(study, panel(), out=tmp_path / "run").forecasts["pred:m"].drop_nulls()
+    for scale in (1, 3):
+        (tmp_path / "scale.txt").write_text(str(scale))
+        live = outsample.predict(tmp_path / "run", panel(), model="m", allow_code=True)
+        assert live.forecasts["forecast"].to_list() == pytest.approx(scale * before.to_numpy()[-3:])
+        assert any(notice["kind"] == "other-method" for notice in live.summary["notices"]) == (scale == 3)
+    after = outsample.run(study, panel(), out=tmp_path / "run").forecasts["pred:m"].drop_nulls()
+    assert after.to_list() == pytest.approx(3 * before.to_numpy(), nan_ok=True)

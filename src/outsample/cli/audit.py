@@ -25,7 +25,7 @@ def audit(
     data: Annotated[str, typer.Argument(help="The CSV, Parquet or Feather file that your code reads.")],
     command: Annotated[str, option(help='Reads {data} and writes a table to {out}: "python mine.py {data} {out}".')],
     target: Annotated[
-        list[str] | None, option(help="A column of the data that is known only later, such as a forward return.")
+        list[str] | None, option(help="A label, such as a forward return, in the data or in the code's output.")
     ] = None,
     horizon: Annotated[
         int | None, option(help="How many rows later each --target is known.", default="as the data shows, or 1")

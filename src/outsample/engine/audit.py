@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+import polars as pl
+
 from outsample.core.errors import InputError, listing
 from outsample.core.notes import Notice
 from outsample.core.words import count
@@ -38,8 +40,21 @@ class Leak:
         extent = "the whole sample" if self.whole_sample else f"{count(self.reach, 'step')} ahead"
         where = f"{example['time']}" + (f" for {example['entity']}" if example["entity"] else "")
         before, after = _distinct_texts(example["before"], example["after"])
-        what = f"the row at {where} vanished" if self.column == ROWS else f"at {where} it went from {before} to {after}"
+        fate = "appeared" if example["changed"] == "removed" else "vanished"
+        what = f"the row at {where} {fate}" if self.column == ROWS else f"at {where} it went from {before} to {after}"
         return f"{self.column} sees {extent}: {what} when the data after {example['cut_off']} was {example['changed']}."
+
+
+def _example(time: Any, entity: str, before: Any, after: Any, cut_off: Any, change: Change) -> dict[str, Any]:
+    return {
+        # Beside times of day, a date was read as its last instant.
+        "time": time.date() if isinstance(time, datetime) and time.time() == datetime.max.time() else time,
+        "entity": entity,
+        "before": before,
+        "after": after,
+        "cut_off": cut_off,
+        "changed": "altered" if change in _ALTERED else "removed",
+    }
 
 
 def _distinct_texts(*values: Any) -> list[str]:
@@ -83,6 +98,7 @@ def find_leaks(futures: Futures, run: Callable[[Variant], Output], jobs: int = 1
     for name in audit.leaking()[:_MOST_MEASURED_LEAKS]:
         audit.measure(name)
     audit.repeat_random()
+    audit.look_for_survivors()
     audit.require_evidence()
     return audit.result()
 
@@ -100,6 +116,7 @@ class _Audit:
         self.blanked: set[Probe] = set()
         self.rounding: dict[str, float] | None = None
         self.responded = False
+        self.survivors: list[Leak] = []
 
     def _run(self, variant: Variant) -> Output:
         self.runs += 1
@@ -200,6 +217,20 @@ class _Audit:
         for name, move in confirmed(suspects, self.original, run).items():
             self.moves[suspects[name].probe][name] = move
 
+    def look_for_survivors(self) -> None:
+        """Code that keeps only the entities that last brings a delisted one back when the data stops before its end."""
+        original, written = self.original, set(self.original.keys["entity"].unique())
+        ends = {n: end for n, end in self.futures.delistings().items() if n not in written and end > original.step[0]}
+        if not ends or written == {""} or ROWS in self.leaking() or original.is_random(ROWS):
+            return
+        cut = sorted(ends.values())[len(ends) // 2]
+        self.runs += 1
+        if output := self._attempt((cut, "removed")):
+            rows = output.keys.with_columns(step=output.step).filter(pl.col("entity").is_in(list(ends)))
+            for time, entity, step in rows.filter(pl.col("step") < cut).sort("step").head(1).iter_rows():
+                example = _example(time, entity, None, None, self.futures.clock[cut], "removed")
+                self.survivors.append(Leak(ROWS, cut + 1 - max(step, 0), False, example))
+
     def require_evidence(self) -> None:
         """Code that was never really tested must not pass."""
         if self.leaking():
@@ -246,15 +277,8 @@ class _Audit:
         cut, change = self._furthest(name)
         move = self.moves[cut, change][name]
         time, entity = self.original.keys.row(move.row)
-        example = {
-            # Beside times of day, a date was read as its last instant.
-            "time": time.date() if isinstance(time, datetime) and time.time() == datetime.max.time() else time,
-            "entity": entity,
-            "before": None if name == ROWS else self.original.values[name][move.row],
-            "after": move.changed_to,
-            "cut_off": self.futures.clock[cut],
-            "changed": "altered" if change in _ALTERED else "removed",
-        }
+        before = None if name == ROWS else self.original.values[name][move.row]
+        example = _example(time, entity, before, move.changed_to, self.futures.clock[cut], change)
         reach = cut + 1 - max(move.step, 0)
         return Leak(name, reach, cut == self.last_cut and 2 * reach > len(self.futures.clock), example)
 
@@ -272,4 +296,10 @@ class _Audit:
                 f"{self.futures.clock[cut]} {change}: {str(error).splitlines()[-1]}"
             )
             notices.append(Notice("failed-runs", text))
-        return Audited([self._leak(name) for name in leaking], clean, random, self.runs, notices)
+        if coarse := [name for name in clean if name not in self.futures.frame.columns and original.is_coarse(name)]:
+            text = (
+                f"Only a few values, which a small leak may not change: {listing(coarse)}. If a model made them, write "
+                "its score or probability too, and audit again."
+            )
+            notices.append(Notice("coarse-columns", text))
+        return Audited([*map(self._leak, leaking), *self.survivors], clean, random, self.runs, notices)

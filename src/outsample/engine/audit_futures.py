@@ -53,7 +53,8 @@ class Futures:
         self.clock = times.drop_nulls().unique().sort()
         # Rows with no time count as the distant past, and stay as they are.
         self.step = np.where(times.is_null(), -1, self.clock.search_sorted(times).to_numpy().astype(np.int64))
-        self.entity = codes(entities.cast(pl.String).fill_null(""))
+        self._names = entities.cast(pl.String).fill_null("")
+        self.entity = codes(self._names)
         self._order = stable_order(self.entity * (len(self.clock) + 1) + self.step + 1)
         self._sizes = np.bincount(self.entity)
         self._begins = np.cumsum(self._sizes) - self._sizes
@@ -99,6 +100,12 @@ class Futures:
             ends = np.sort(self.step[rows][~np.isin(rows, self._order[self._begins + self._sizes - 1])])
             steps += ends[len(ends) // 2 :][:1].tolist()
         return steps
+
+    def delistings(self) -> dict[str, int]:
+        """The last step of each entity whose rows stop early."""
+        last = self._order[self._begins + self._sizes - 1]
+        last = last[self.step[last] < len(self.clock) - 1]
+        return dict(zip(self._names[last], self.step[last].tolist(), strict=True))
 
     def _classify(self, column: pl.Series) -> None:
         present = self._order[column.is_not_null().to_numpy()[self._order]]

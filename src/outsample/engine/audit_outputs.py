@@ -16,7 +16,7 @@ ROWS = "(which rows exist)"
 # Shares of a column's size. With fewer rows, sums are taken in another order, and perhaps in 32 bits.
 _ROUNDING, _ROUNDING_WHEN_SHORTER = 1e-9, 2e-5
 _TIMES_THE_NOISE = 10
-_SHORTEST_FIT = 4
+_SHORTEST_FIT, _USUAL_WARM_UP, _MOST_CLASSES = 4, 20, 3
 # Changes of this share of a column's size are no longer rounding error, but a tie that fell the other way,
 # as in a tree. Allowing for those would hide real leaks.
 _NO_ROUNDING = 1e-3
@@ -71,6 +71,13 @@ class Original:
 
     def random(self) -> list[str]:
         return list(filter(self.is_random, self._columns))
+
+    def is_coarse(self, name: str) -> bool:
+        """Whether the column is like a model's signal: a few classes, after a stretch of training."""
+        present = ~np.isnan(values := self._columns[name])
+        return (
+            bool((self.step[present] >= _USUAL_WARM_UP).all()) and 1 < len(np.unique(values[present])) <= _MOST_CLASSES
+        )
 
     def worst_rounding(self) -> dict[str, float]:
         return {name: 2 * _NO_ROUNDING * size for name, size in self._size.items()}
@@ -153,7 +160,8 @@ class Original:
 
     def telling_steps(self, name: str) -> list[int]:
         """Where a rare leak would show. A column's first value and first change mark a model's first fit, and the
-        start of its longest flat stretch marks a filled gap or a period's close spread over the period."""
+        start of its longest flat stretch marks a filled gap or a period's close spread over the period. A signal that
+        is mostly off can be switched off by the future only where it is on."""
         values, order = self._columns[name][self._by_entity], self._by_entity
         if np.isnan(values).all():
             return []
@@ -164,6 +172,10 @@ class Original:
         steps = [first] if first >= _SHORTEST_FIT else []
         if changes.any() and step[changes].min() > first + 1:
             steps.append(int(step[changes].min()))
+        present = np.flatnonzero(~np.isnan(values))
+        on = present[values[present] != np.median(values[present])]
+        if 0 < len(on) < len(present) / 4:
+            steps.append(int(np.sort(step[on])[len(on) // 2]))
         starts = np.flatnonzero(~repeats)
         lengths = np.diff(starts, append=len(values))
         inner = lengths * np.append(follows[starts[1:]], False)  # A stretch that lasts to the end has no later value.
@@ -179,7 +191,8 @@ class Original:
 
     def _is_redrawn(self, name: str, rows: Ints, after: Floats, end: int) -> bool:
         """Seeded noise is dealt to other rows when there are fewer. Unlike a row count or a share of the sample,
-        the change is then unrelated from one row to the next, and is no mere rescaling."""
+        the change is then unrelated from one row to the next (or its steps are, if the noise was smoothed or summed),
+        and is no mere rescaling."""
         values, change = self._columns[name], np.zeros(len(self.step))
         change[rows] = after - values[rows]
         order = self._by_entity[self._by_entity < end]
@@ -188,8 +201,20 @@ class Original:
         if len(rows) < max(5, len(order) / 4) or not (len(order) > 1 and change.std() and values.std()):
             return False
         follows = np.diff(self.entity[order]) == 0
-        rough = np.square(np.diff(change)[follows]).sum() > np.square(change).sum()
-        return bool(rough and abs(np.corrcoef(change, values)[0, 1]) < 0.97)
+        steps = np.diff(change)[follows]
+        # A step counts only if it is one of many: a rank or a bucket that moved jumps now and then.
+        smoothed = steps.size > 1 and np.count_nonzero(steps) > steps.size / 2 and _is_rough(steps, np.diff(steps))
+        if smoothed and _is_unrelated(steps, np.diff(values)[follows]):
+            return True
+        return _is_rough(change, steps) and _is_unrelated(change, values)
+
+
+def _is_rough(values: Floats, steps: Floats) -> bool:
+    return bool(np.square(steps).sum() > np.square(values).sum())
+
+
+def _is_unrelated(change: Floats, values: Floats) -> bool:
+    return bool(change.std() and values.std() and abs(np.corrcoef(change, values)[0, 1]) < 0.97)
 
 
 def _usual_size(values: Floats) -> float:

@@ -18,10 +18,12 @@ from outsample.engine.audit_outputs import Output
 from outsample.engine.pool import Pool
 from outsample.readers.copies import file_writer, frame_copy
 from outsample.readers.keys import time_column, times_or_counts
+from outsample.readers.layouts import key
 from outsample.readers.tables import Table, about, read_table
 from outsample.runs.study import READING_FLAGS, split_reading
 from outsample.runs.summary import as_json
-from outsample.studies.own.audit_tables import OutputReader, changeable, find_labels, possible_labels, series_column
+from outsample.studies.own.audit_labels import find_labels, is_named_like_a_label
+from outsample.studies.own.audit_tables import OutputReader, changeable, series_column
 from outsample.studies.user_code import FrameFunction, call, command_words, run_command
 
 # Each run holds its own copy of the data, and may use several cores itself.
@@ -94,7 +96,8 @@ def audit(
     `function` takes a frame like `data` (for a path, Polars or pandas) and returns one keyed by time, and entity in a
     panel. A `command` reads the file {data} and writes such a table to {out}, within `timeout` seconds a run and
     `jobs` runs at a time. `targets` are columns of the data that become known only `horizon` rows after their own,
-    such as a forward return; plain cases are found unasked. `flags` are the fields of `Reading`.
+    such as a forward return; plain cases are found unasked. They may also be labels that the code writes, which are
+    then not tested. `flags` are the fields of `Reading`.
     """
     if (function is None) == (command is None) or not (function is None or callable(function)):
         raise InputError('Give the code to audit: either a function, or --command "python mine.py {data} {out}".')
@@ -113,20 +116,40 @@ def audit(
     times = times_or_counts(table, time)
     entity = series_column(table, times)
     keys = times.to_frame("time").with_columns(entity=table.frame[entity] if entity else pl.lit(""))
-    named = {table.column(name): horizon for name in ([targets] if isinstance(targets, str) else targets)}
+    targets = [targets] if isinstance(targets, str) else targets
+    written = [name for name in targets if key(name) not in map(key, table.frame.columns)]
+    named = {table.column(name): horizon for name in targets if name not in written}
     values = changeable(table.frame, [time, entity, table.clock(time)]).with_columns(map(table.frame.get_column, named))
     notices: list[Notice] = []
     with about(table.source.name):
-        labels = find_labels(table, values, keys, named, notices)
-    notices += possible_labels([name for name in values.columns if name not in {*named, *labels}])
+        labels, doubtful = find_labels(table, values, keys, named, notices)
     futures = Futures(values, times, keys["entity"], labels, seed)
-    read = OutputReader(futures.clock, time, entity, reading, skip=list(labels))
+    read = OutputReader(futures.clock, time, entity, reading, skip=list(labels), written=written, periods=True)
     if words:
         at_once = Pool(jobs).jobs if jobs is not None else min(Pool().jobs, _USUAL_JOBS)
         audited = find_leaks(futures, _command_runner(words, data, table, read, timeout), at_once)
     else:  # One at a time, since functions share their process's random seeds.
         audited = find_leaks(futures, _function_runner(function, data, table, read))
+    notices += _label_notices(doubtful, written, [leak.column for leak in audited.leaks])
     return Audit(summary_of(replace(audited, notices=[*notices, *audited.notices])))
+
+
+def _label_notices(doubtful: Sequence[str], written: Sequence[str], leaking: Sequence[str]) -> list[Notice]:
+    texts = [
+        (
+            "possible-labels",
+            doubtful,
+            "Taken to be known at their own row's time: {}. If one is a label, training on it too early was not "
+            "tested: name it with --target and --horizon.",
+        ),
+        ("written-labels", written, "Not tested, as labels that the code writes: {}."),
+        (
+            "leaking-labels",
+            list(filter(is_named_like_a_label, leaking)),
+            "Named like a label: {}. If it is the outcome, written beside the forecast, leave it out with --target.",
+        ),
+    ]
+    return [Notice(kind, text.format(listing(names))) for kind, names, text in texts if names]
 
 
 def _function_runner(function: Any, data: Any, table: Table, read: OutputReader) -> Callable[[Variant], Output]:

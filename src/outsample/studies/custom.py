@@ -157,7 +157,8 @@ def _dataset(frame: pl.DataFrame, target: Target, features: Gathered, metric: Me
 
 def _warnings(dataset: Dataset, target: Target, features: Gathered, rows: Keyed) -> list[Finding]:
     frame = dataset.frame
-    findings = screen(frame, features.unverified, target.name, frame[LAST_KNOWN] if dataset.ordered else None)
+    texts = [name for name in features.texts if name not in (rows.entity, "feature entity")]
+    findings = screen(frame, features.unverified, texts, target.name, frame[LAST_KNOWN] if dataset.ordered else None)
     price = rows.price or rows.table.find("price")
     if dataset.ordered and price and rows.table.frame[price].dtype.is_numeric():
         # A feature that was just named needs no second warning, and a target with `known_at` has no set horizon.

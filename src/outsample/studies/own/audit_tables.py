@@ -1,7 +1,7 @@
 """The tables on either side of audited code: what may change in the one it reads, and the one it writes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from outsample.analysis.screen import forward_moves
-from outsample.core.arrays import Ints
-from outsample.core.dataset import Dataset, Target
-from outsample.core.errors import InputError, listing
+from outsample.core.arrays import floats
+from outsample.core.errors import InputError, unknown
 from outsample.core.notes import Notice
 from outsample.core.reading import Reading
 from outsample.core.words import count
@@ -22,9 +20,6 @@ from outsample.readers.layouts import role_of
 from outsample.readers.tables import Table, read_table
 
 _ROW_NUMBERS = ("column_1", "Unnamed: 0", "index", "level_0")
-# These may also name what is known at once: a forward P/E, a target rate, or the series itself as `y`.
-_MAYBE_LABEL = re.compile(r"(y|target|label|fwd|forward|future|next)(\b|_|\d)", re.IGNORECASE)
-_FORWARD_RETURN = re.compile(r"(fwd|forward|future|next)\w*?ret(urns?)?(\b|_|\d)|ret(urn)?_?(fwd|next)", re.IGNORECASE)
 
 
 def changeable(frame: pl.DataFrame, keys: Sequence[str | None]) -> pl.DataFrame:
@@ -43,6 +38,29 @@ def _counts_rows(column: pl.Series) -> bool:
     return column.name in _ROW_NUMBERS and column.dtype.is_integer()
 
 
+def _only_rises(column: pl.Series) -> bool:
+    return column.dtype.is_integer() and not column.has_nulls() and bool((np.diff(floats(column)) > 0).all())
+
+
+def _period_of(made: Any, times: pl.Series) -> str | None:
+    """The length of the stamps' period, if they are written like 2024-03 or 2024Q1. The reader gives its first day."""
+    if not (times.dtype.is_temporal() and times.count() and (times.dt.day() == 1).all()):
+        return None
+    if isinstance(made, Path):
+        with made.open(errors="replace") as file:
+            text = file.read(2**16)
+    else:
+        text = (
+            made.head(1).to_csv()
+            if hasattr(made, "to_csv")
+            else " ".join(map(str, made.lazy().head(1).collect().row(0)))
+        )
+    first, cells = times.drop_nulls()[0], set(re.split(r'[\s,;"]+', text))
+    if f"{first:%Y-%m-%d}" in cells:
+        return None
+    return "1mo" if f"{first:%Y-%m}" in cells else "3mo" if f"{first.year}Q{first.month // 3 + 1}" in cells else None
+
+
 def series_column(table: Table, times: pl.Series) -> str | None:
     """The entity column by its name, or else the column of fewest values that tells one time's rows apart."""
     if (name := entity_column(table)) or not times.drop_nulls().is_duplicated().any():
@@ -55,57 +73,26 @@ def series_column(table: Table, times: pl.Series) -> str | None:
     return None
 
 
-def find_labels(
-    table: Table, values: pl.DataFrame, keys: pl.DataFrame, named: Mapping[str, int | None], notices: list[Notice]
-) -> dict[str, Ints]:
-    """The step at which each row's label became known, for the `named` columns and any other that is plainly one.
-
-    A named column with no horizon gets the one that the data shows, or 1. A horizon of 0 says that it is no label.
-    """
-    keys = keys.with_row_index("row").drop_nulls().sort("time")
-    numbers = values.select(pl.selectors.numeric() | pl.selectors.boolean())
-    shown = _horizons(table, numbers[keys["row"]], keys) if numbers.width else {}
-    horizons = shown | {name: shown.get(name, 1) if given is None else given for name, given in named.items()}
-    if guessed := [f"{name} ({count(h, 'row')} later)" for name, h in horizons.items() if named.get(name) is None]:
-        notices.append(Notice("labels", f"Audited as labels, known only after their row: {listing(guessed)}."))
-    known = {name: np.full(values.height, -1) for name, horizon in horizons.items() if horizon}
-    for name, steps in known.items():
-        dataset = Dataset(keys, [], [Target("row", horizons[name])])
-        steps[dataset.frame["row"].to_numpy()] = dataset.known_steps("row")
-    return known
-
-
-def possible_labels(names: Sequence[str]) -> list[Notice]:
-    """A notice about columns that are named like labels, though the data shows no horizon for them."""
-    doubtful = list(filter(_MAYBE_LABEL.match, names))
-    text = (
-        f"Taken to be known at their own row's time: {listing(doubtful)}. If one is a label, training on it too early "
-        "was not tested: name it with --target and --horizon."
-    )
-    return [Notice("possible-labels", text)] if doubtful else []
-
-
-def _horizons(table: Table, numbers: pl.DataFrame, keys: pl.DataFrame) -> dict[str, int]:
-    """A label follows the price's next move, or is named like one and is blank on each series' newest rows."""
-    found = {}
-    for column in numbers:
-        # Beside `ds`, `y` is the series itself, and its blanks are the rows to forecast.
-        is_label = _MAYBE_LABEL.match(column.name) and "ds" not in table.frame.columns and numbers.width > 1
-        if is_label or _FORWARD_RETURN.match(column.name):
-            rows = pl.DataFrame({"entity": keys["entity"], "x": column.cast(pl.Float64).fill_nan(None)})
-            blanks = rows.group_by("entity").agg(pl.col("x").is_not_null().reverse().arg_max())["x"].to_numpy()
-            if horizon := max(int(blanks.min()), int(bool(_FORWARD_RETURN.match(column.name)))):
-                found[column.name] = horizon
-    for price in (name for name in numbers.columns if name in (table.find("price"), table.find("close"))):
-        found |= forward_moves(numbers.drop(price), numbers[price], keys["entity"])
-    return found
-
-
 class OutputReader:
-    """Reads what the code made: a table keyed by the data's `time` and, unless it has a row per time, `entity`."""
+    """Reads what the code made: a table keyed by the data's `time` and, unless it has a row per time, `entity`.
 
-    def __init__(self, clock: pl.Series, time: str, entity: str | None, reading: Reading, skip: Sequence[str]) -> None:
-        self.clock, self.time, self.entity, self.skip = clock, time, entity, skip
+    It leaves out the columns to `skip`, and the `written` labels, which must be there. With `periods`, a
+    row stamped with a month or a quarter may use all of it.
+    """
+
+    def __init__(
+        self,
+        clock: pl.Series,
+        time: str,
+        entity: str | None,
+        reading: Reading,
+        skip: Sequence[str],
+        written: Sequence[str] = (),
+        periods: bool = False,
+    ) -> None:
+        self.periods = periods
+        self.clock, self.time, self.entity, self.skip, self.written = clock, time, entity, skip, written
+        self._counters: list[str] = []
         self.reading = Reading(date_order=reading.date_order)
         self._types: dict[str, pl.DataType] = {}
         self._same_clock = clock
@@ -126,12 +113,22 @@ class OutputReader:
         entity = entity or (series_column(table, times) if times.is_duplicated().any() else None)
         keys = table.frame.select(time=times, entity=pl.col(entity).cast(pl.String) if entity else pl.lit(""))
         keys = keys.cast(self._types or {}, strict=False)  # type: ignore[arg-type]
-        ignored = {time, entity, table.clock(time), *self.skip, *(c.name for c in table.frame if _counts_rows(c))}
+        if not self._types:
+            for name in (name for name in self.written if name not in names):
+                raise InputError(f"--target: {unknown('column of the data or the output called', name, names)}")
+            # Down a file that is sorted by entity, a row's number counts the later rows of the entities above it.
+            self._counters = [] if times.is_sorted() else [c.name for c in table.frame if _only_rises(c)]
+        ignored = {time, entity, table.clock(time), *self.skip, *self.written, *self._counters}
+        ignored |= {column.name for column in table.frame if _counts_rows(column)}
         values = table.frame.select(pl.nth(at) for at, name in enumerate(names) if name not in ignored)
         keyed = keys["time"].is_not_null() & keys["entity"].is_not_null()
         if not self._types:
             self._check(keys.filter(keyed), values)
-        step = clock.search_sorted(times.filter(keyed), side="right").to_numpy().astype(np.int64) - 1
+        if self.periods and (period := _period_of(made, times)):
+            usable = clock.search_sorted(times.filter(keyed).dt.truncate("1d").dt.offset_by(period), side="left")
+        else:
+            usable = clock.search_sorted(times.filter(keyed), side="right")
+        step = usable.to_numpy().astype(np.int64) - 1
         return Output(keys.filter(keyed), values.filter(keyed) if values.width else values, step)
 
     def matched(self, output: Output, keys: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:

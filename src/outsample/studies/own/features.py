@@ -24,7 +24,8 @@ from outsample.readers.tables import Table, read_table
 from outsample.runs.plan import Context
 from outsample.studies.audit import summary_of, unseeded
 from outsample.studies.own import spec
-from outsample.studies.own.audit_tables import OutputReader, changeable, find_labels
+from outsample.studies.own.audit_labels import find_labels
+from outsample.studies.own.audit_tables import OutputReader, changeable
 from outsample.studies.own.joins import as_of
 from outsample.studies.own.rows import Keyed
 from outsample.studies.user_code import FrameFunction
@@ -145,7 +146,13 @@ def _made_by(
     found.digests.append(digest(made.columns, made.hash_rows().to_numpy()))
     if rows.ordered and not context.live:
         values = changeable(given, [rows.time, rows.entity, target.name])
-        known = find_labels(rows.table, values, rows.keys, {}, rows.table.notices)
+        # Listing a column as a feature says that it is known at its row's time.
+        known, doubtful = find_labels(
+            rows.table, values, rows.keys, dict.fromkeys(found.columns, 0), rows.table.notices
+        )
+        if doubtful:
+            text = f"Taken to be known at their row's time: {listing(doubtful)}. If one is a label, remove it."
+            rows.table.notices.append(Notice("possible-labels", text))
         read.skip = [target.name, *(name for name in copies if name in known)]
         if target.name in given:
             values = values.with_columns(given[target.name])
@@ -158,7 +165,10 @@ def _require_clean(futures: Futures, run: Callable[[Variant], Output], rows: Key
     audited = find_leaks(futures, run)
     if audited.leaks:
         lines = ["The feature function looks ahead, so nothing was fitted.", *map(str, audited.leaks[:10])]
-        raise LeakError("\n".join([*lines, "Compute each row from that time's data and earlier."]), summary_of(audited))
+        lines.append("Compute each row from that time's data and earlier.")
+        for guess in (notice.text for notice in rows.table.notices if notice.kind == "labels"):
+            lines.append(f"{guess} If one is known at its row's time, list it in features.columns.")
+        raise LeakError("\n".join(lines), summary_of(audited))
     text = f"The feature function was audited in {count(audited.runs, 'run')}, and no look-ahead was found."
     rows.table.notices.extend(audited.notices if audited.random else [Notice("audit", text), *audited.notices])
     found.findings += [Finding("not-audited", unseeded(audited.random), 0)] if audited.random else []
