@@ -14,7 +14,7 @@ import xlsxwriter
 
 from outsample import InputError
 from outsample.core.reading import Reading
-from outsample.readers import files
+from outsample.readers import delimited, files
 from outsample.readers.tables import read_table
 
 CLEAN = "date,ticker,y,n\n2024-01-02,NA,0.5,1\n2024-01-03,0005,-1e-12,2\n2024-01-04,B,,3\n"
@@ -198,6 +198,19 @@ def test_archives_that_expand_past_the_limit_are_refused(save, monkeypatch):
     for content in (gzip.compress(text.encode()), zipped({"a.csv": text})):
         with pytest.raises(InputError, match="unpacks to more than 1 MiB"):
             read_table(save(content))
+
+
+def test_a_file_without_line_ends_is_refused_at_the_limit(save, monkeypatch):
+    monkeypatch.setattr(delimited, "_LONGEST_HEAD", 2**20)
+    with pytest.raises(InputError, match="longer than 1 MiB"):
+        read_table(save("a" * 2**21))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_file_longer_than_its_sample_is_read_whole(save, encoding, end):
+    text = "\ufeff" * (encoding == "utf-16-be") + end.join(["n,prévu", *(f'{n}, "é{n}"' for n in range(9000))])
+    assert read_table(save(text, encoding=encoding)).frame.rows() == [(n, f"é{n}") for n in range(9000)]
 
 
 def test_partition_folders_become_columns(save, tmp_path):

@@ -1,6 +1,7 @@
 """Price bars in one shape, from any vendor's file."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from typing import Any
@@ -65,7 +66,7 @@ def bars_from_table(table: Table, reading: Reading = Reading(), *, start: Day = 
     with about(table.source.name):
         time = _time_column(table)
         layout = table.layout or vendor(table.frame.columns) or "named columns"
-        table = _regular_trading(_without_events(table))
+        table = _only_bars(table)
         stacked = panels.stack(table, time)
         table, layout = stacked or (table, layout)
         mapping = _map_columns(table, time)
@@ -116,26 +117,20 @@ def _time_column(table: Table) -> str:
     return time
 
 
-def _without(table: Table, rows: pl.Series, topic: str, why: str) -> Table:
-    if lost := int(rows.sum()):
-        table.notices.append(Notice(topic, f"Left out {count(lost, 'row')} {why}.", lost))
-    return replace(table, frame=table.frame.filter(~rows.fill_null(False)))
-
-
-def _without_events(table: Table) -> Table:
-    """Yahoo's web table lists dividends and splits as rows among the bars."""
-    name = table.find("open")
-    if name is None or table.frame[name].dtype != pl.String:
-        return table
-    return _without(table, table.frame[name].str.contains(_EVENT), "events", "announcing a dividend or split")
-
-
-def _regular_trading(table: Table) -> Table:
-    """NSE lists block deals and bonds beside the share, as other series on the same date."""
-    name = table.named("series", "sctysrs")
-    if not name or table.reading.entity or table.frame[name].dtype != pl.String or "EQ" not in table.frame[name]:
-        return table
-    return _without(table, ~table.frame[name].is_in(_SHARE_SERIES), "series", "of series other than the share's own")
+def _only_bars(table: Table) -> Table:
+    """Without the rows that Yahoo's web table and NSE list among the bars."""
+    text = replace(table, frame=table.frame.select(pl.col(pl.String)))
+    others = {}
+    if (name := table.find("open")) in text.frame.columns:
+        others["events", "announcing a dividend or split"] = pl.col(str(name)).str.contains(_EVENT)
+    if (name := text.named("series", "sctysrs")) and not table.reading.entity and "EQ" in table.frame[name]:
+        others["series", "of series other than the share's own"] = ~pl.col(name).is_in(_SHARE_SERIES)
+    frame = table.frame
+    for (topic, why), rows in others.items():
+        if lost := frame.select(rows.sum()).item():
+            table.notices.append(Notice(topic, f"Left out {count(lost, 'row')} {why}.", lost))
+            frame = frame.remove(rows)
+    return replace(table, frame=frame)
 
 
 def _map_columns(table: Table, time: str) -> dict[str, str]:
@@ -193,10 +188,8 @@ def _local_dates(stamps: pl.Series, notices: list[Notice]) -> pl.Series:
         later = stamps.dt.offset_by("12h").dt.date()
         if (later.dt.weekday() > 5).sum() < 0.1 * sundays:
             moved = int((later != dates).sum())
-            text = (
-                f"Gave the next day's date to {count(moved, 'daily bar')} starting in the evening, Sunday to Thursday."
-            )
-            notices.append(Notice("dates", text, moved))
+            why = "starting in the evening, Sunday to Thursday"
+            notices.append(Notice("dates", f"Gave the next day's date to {count(moved, 'daily bar')} {why}.", moved))
             return later
     return dates
 
@@ -223,14 +216,11 @@ def _bound(flag: str, value: str | date, reading: Reading) -> tuple[date, date]:
         day = value.date() if isinstance(value, datetime) else value
         return day, day
     text = str(value).strip()
-    try:
-        first = parse_times(pl.Series(flag, [text]), reading).dt.date()
-    except InputError:
-        first = pl.Series([None])
-    if first.has_nulls():
-        raise InputError(f"{flag} is {text!r}. Write the date as 2020-01-31.")
-    length = "1q" if "q" in text.lower() else {4: "1y", 6: "1mo"}.get(len(text.replace("-", "", 1)), "1d")
-    return first[0], first.dt.offset_by(length)[0] - DAY
+    with suppress(InputError):
+        if (first := parse_times(pl.Series(flag, [text]), reading).dt.date()).count():
+            length = "1q" if "q" in text.lower() else {4: "1y", 6: "1mo"}.get(len(text.replace("-", "", 1)), "1d")
+            return first[0], first.dt.offset_by(length)[0] - DAY
+    raise InputError(f"{flag} is {text!r}. Write the date as 2020-01-31.")
 
 
 def _price_notice(mapping: dict[str, str], layout: str) -> Notice:

@@ -1,6 +1,9 @@
 """Give each column of text the type that its cells show, by the conventions of the whole file."""
 
+from contextlib import suppress
+
 import polars as pl
+import polars.selectors as cs
 
 from outsample.core.errors import InputError
 from outsample.core.reading import Reading
@@ -27,21 +30,13 @@ def interpret(frame: pl.DataFrame, reading: Reading) -> tuple[pl.DataFrame, str]
     A column with even one cell that does not fit stays text, so that whoever needs it can name that cell.
     """
     checked_order(reading.date_order)
-    changed: list[pl.Series] = []
+    frame = frame.cast({cs.decimal(): pl.Float64, cs.categorical() | cs.enum(): pl.String})
+    changed = [column.fill_nan(None) for column in frame if column.dtype.is_float() and column.is_nan().any()]
     texts: dict[str, list[pl.Series]] = {"number": [], "date": []}
     entities = columns_for("entity", frame.columns)[:1]
-    for name, dtype in frame.schema.items():
-        column = frame[name]
-        if dtype.is_float():
-            if column.is_nan().any():
-                changed.append(column.fill_nan(None))
-        elif dtype.is_decimal():
-            changed.append(column.cast(pl.Float64))
-        elif isinstance(dtype, pl.Categorical | pl.Enum):
-            changed.append(column.cast(pl.String))
-        elif dtype == pl.String:
-            is_entity = key(name) == key(reading.entity) if reading.entity else name in entities
-            changed += _identifiers(column) if is_entity else _sort_text(column, texts)
+    for column in frame.select(cs.string()):
+        is_entity = key(column.name) == key(reading.entity) if reading.entity else column.name in entities
+        changed += _identifiers(column) if is_entity else _sort_text(column, texts)
     decimal = decimal_mark(texts["number"], reading.decimal, any(dtype.is_float() for dtype in frame.dtypes))
     for values, bad_row in parse_columns(texts["number"], decimal):
         if bad_row is None and not _is_code(frame[values.name], values):
@@ -79,13 +74,9 @@ def _is_code(text: pl.Series, values: pl.Series) -> bool:
 
 
 def _dates(columns: list[pl.Series], names: list[str], reading: Reading) -> list[pl.Series]:
-    if not columns:
-        return []
-    try:
+    with suppress(InputError):
         return parse_dates(columns, reading.date_order)
-    except InputError:
-        columns = [blank_missing(column) for column in columns]
-    readable = [column for column in columns if _is_readable(column, reading)]
+    readable = [column for column in map(blank_missing, columns) if _is_readable(column, reading)]
     try:
         return parse_dates(readable, reading.date_order)
     except InputError:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
+from typing import Literal
 
 import polars as pl
 
@@ -100,14 +101,15 @@ def _year_first(text: pl.Series) -> pl.Series | None:
         form += f"{gap}%H:%M{':%S' if seconds else ''}{'%.f' if part else ''}{'Z' if zone == 'Z' else ''}"
         if zone and zone != "Z":
             parts["offset"], cell = cell.str.tail(6), cell.str.head(-6)
-        parts["wall"] = cell.str.to_datetime(
-            form, time_unit="ns" if len(part or "") > 7 else "us", strict=False, cache=False
-        )
+        unit: Literal["ns", "us"] = "ns" if len(part or "") > 7 else "us"
+        parts["wall"] = cell.str.to_datetime(form, time_unit=unit, strict=False, cache=False)
     if text.head(1000).rle().len() < 100:  # A panel in order of time repeats each stamp for every symbol.
         runs = text.rle().struct.unnest().select(text="value", rows="len")
         stamps = runs.select(value.repeat_by("rows").explode().alias(name) for name, value in parts.items())
     else:
-        stamps = _by_chunk(text, parts)
+        # In the column's own chunks: one that differs makes Polars copy all the other columns.
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            stamps = pl.concat(pool.map(lambda chunk: chunk.to_frame("text").select(**parts), text.get_chunks()))
     wall = stamps["wall"].alias(text.name)
     if wall.null_count() > text.null_count() or wall.min().year < 1000:  # type: ignore[union-attr]
         return None
@@ -118,12 +120,6 @@ def _year_first(text: pl.Series) -> pl.Series | None:
         return None
     minutes = {offset: int(offset[:3]) * 60 + int(offset[0] + offset[4:]) for offset in written}
     return _zoned(wall, stamps["offset"].replace_strict(minutes, return_dtype=pl.Int64))
-
-
-def _by_chunk(text: pl.Series, parts: dict[str, pl.Expr]) -> pl.DataFrame:
-    """In parallel, and in the column's own chunks: one that differs makes Polars copy all the others."""
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return pl.concat(pool.map(lambda chunk: chunk.to_frame("text").select(**parts), text.get_chunks()))
 
 
 def _split_clock(text: pl.Series) -> tuple[pl.Series, pl.Series | None]:
@@ -232,11 +228,8 @@ def _unswapped(cells: pl.DataFrame, order: str, column: str) -> pl.Series:
 
 def _assemble(cells: pl.DataFrame, order: str, column: str) -> pl.Series:
     days = _unswapped(cells, order, column)
-    _refuse(
-        cells.filter(days.is_null()),
-        column,
-        f"is not a date in the order {order}. Correct it, or give --date-order",
-    )
+    missing = cells.filter(days.is_null())
+    _refuse(missing, column, f"is not a date in the order {order}. Correct it, or give --date-order")
     if cells["hour"].null_count() == cells.height:
         return days
 

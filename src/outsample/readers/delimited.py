@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Any
 
 import polars as pl
 from charset_normalizer import from_bytes
@@ -23,7 +24,9 @@ _SEPARATORS = "\t;|,"
 # A table of numbers has too few letters to tell other code pages apart, so those need --encoding.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
 _SAMPLE_ROWS = 100
-_LONGEST_HEAD = 2**24
+_LONGEST_HEAD = 2**25
+_HEAD = re.compile(rb"(?s).{0,32768}(?:[^\r\n]*[\r\n]*){10}")
+_SPACED = rb' "(?<=[\t;|,] ")'
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,18})|")
 _FLOAT = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d+)?|NaN|nan|")
 
@@ -51,10 +54,9 @@ class Raw:
 def read_delimited(file: File, reading: Reading, header: bool) -> Raw:
     """Read text with any separator, leaving out titles, units, empty rows and totals."""
     encoding = reading.encoding or _encoding(file)
-    file = _as_utf8(file, encoding)
-    separator = _separator(_text_head(file), reading.separator)
-    file = _tidy(file, separator)
+    file = _for_polars(file, encoding)
     head = _text_head(file)
+    separator = _separator(head, reading.separator)
     require_width(max(line.count(separator) for line in head.split("\n")) + 1)
     reader = csv.reader(io.StringIO(head), delimiter=separator)
     numbered = [(row, reader.line_num) for row in islice(reader, _SAMPLE_ROWS)]
@@ -90,15 +92,6 @@ def _text_head(file: File) -> str:
     return head
 
 
-def _tidy(file: File, separator: str) -> File:
-    """Polars takes neither a space before a quoted field nor the line ends of old Macs."""
-    head, spaced = _head(file), f'{separator} "'.encode()
-    if spaced not in head and not re.search(b"\r(?!\n)", head):
-        return file
-    data = bytes(file.data).replace(spaced, f'{separator}"'.encode())
-    return File(file.name, data.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
-
-
 def literal(name: str) -> str:
     """Polars takes `*` and `^x$` for patterns that select other columns, so such names are put in brackets."""
     return f"({name})" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
@@ -128,33 +121,30 @@ def with_names(columns: Iterable[pl.Series], names: list[str]) -> pl.DataFrame:
 
 
 def _encoding(file: File) -> str:
-    match = from_bytes(_head(file), cp_isolation=_ENCODINGS, threshold=1.0).best()
+    match = from_bytes(_head(file), cp_isolation=_ENCODINGS, threshold=float("inf")).best()
     if match is None:
         raise InputError("It is not text in UTF-8, UTF-16 or Windows-1252. Give its --encoding, or save it as CSV.")
     return match.encoding
 
 
-def _as_utf8(file: File, encoding: str) -> File:
+def _for_polars(file: File, encoding: str) -> File:
+    """Polars takes only UTF-8, and neither a space before a quoted field nor the line ends of old Macs."""
+    untidy = re.search(_SPACED + rb"|\r(?!\n)", _head(file))
     try:
-        if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
+        if codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig") and not untidy:
             return file
-        return File(file.name, bytes(file.data).decode(encoding).encode())
+        text = io.TextIOWrapper(io.BytesIO(file.data), "utf-8" if encoding == "ascii" else encoding).read()
     except (LookupError, UnicodeError) as error:
         raise InputError(f"It cannot be read as {encoding} ({error}). Give the right --encoding.") from error
+    return File(file.name, re.sub(_SPACED, b'"', text.encode()))
 
 
 def _head(file: File) -> bytes:
     """The first lines, whole: at least ten, however wide the table is."""
-    size = 2**15
-    while size < len(file.data):
-        head = file.data[:size]
-        if max(head.count(b"\n"), head.count(b"\r")) >= 10 or (size >= _LONGEST_HEAD and b"\n" in head):
-            end = max(head.rfind(b"\n"), head.rfind(b"\r", 0, -2)) + 1
-            return head[: end + (end % 2 and b"\0" in head)]  # UTF-16 has two bytes to a line end.
-        if size >= _LONGEST_HEAD:
-            raise InputError(f"Its first line is longer than {size >> 20} MiB, the limit. Save it as CSV.")
-        size *= 8
-    return file.data[:]
+    head = next(_HEAD.finditer(file.data, 0, _LONGEST_HEAD))[0]
+    if len(head) == _LONGEST_HEAD:
+        raise InputError(f"Its first lines are longer than {_LONGEST_HEAD >> 20} MiB, the limit. Save it as CSV.")
+    return file.data[: len(head) + (len(head) % 2 and b"\0" in head)]  # UTF-16 has two bytes to a line end.
 
 
 def _separator(head: str, flag: str | None) -> str:
@@ -192,22 +182,14 @@ def _plain_types(names: Row, sample: list[Row], reading: Reading) -> list[type[p
 
 def _read(file: File, separator: str, skip: int, types: list[type[pl.DataType]]) -> pl.DataFrame:
     """Read with the sample's types; if a later cell breaks them, as text."""
-    as_text: list[type[pl.DataType]] = [pl.String] * len(types)
-    for attempt in (types, as_text):
-        schema = {f"column_{position}": dtype for position, dtype in enumerate(attempt, 1)}
-        try:
-            return pl.read_csv(
-                file.content,
-                has_header=False,
-                separator=separator,
-                skip_lines=skip,
-                schema=schema,
-                missing_columns="insert",
-                raise_if_empty=False,
-                glob=False,
-            )
-        except pl.exceptions.PolarsError as error:
-            problem = str(error).splitlines()[0]
+    schema = {f"column_{position}": dtype for position, dtype in enumerate(types, 1)}
+    options: dict[str, Any] = {"has_header": False, "missing_columns": "insert", "raise_if_empty": False, "glob": False}
+    try:
+        return pl.read_csv(file.content, separator=separator, skip_lines=skip, schema=schema, **options)
+    except pl.exceptions.PolarsError as error:
+        problem = str(error).splitlines()[0]
+    if set(types) != {pl.String}:
+        return _read(file, separator, skip, [pl.String] * len(types))
     if "utf" in problem.lower():
         raise InputError("It is not UTF-8 throughout. Give its --encoding, such as cp1252.")
     raise _ragged(file, separator, skip, len(types), problem)

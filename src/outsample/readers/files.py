@@ -20,10 +20,9 @@ SMALL_BYTES = 128 * 2**20  # Up to this size, any expansion is allowed.
 MAX_FILES = 50_000
 MAX_COLUMNS = 50_000
 
-WORKBOOKS = {".xlsx", ".xlsm", ".xls", ".ods"}
 PICKLES = {".pkl", ".pickle"}
 _SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".pq", ".feather", ".arrow", ".ipc", ".h5", ".hdf5", ".hdf"}
-_SUFFIXES |= WORKBOOKS | PICKLES | {".gz", ".zip"}
+_SUFFIXES |= PICKLES | {".xlsx", ".xlsm", ".xls", ".ods", ".gz", ".zip"}
 _GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
 
@@ -70,18 +69,15 @@ def find_files(source: str | os.PathLike[str]) -> dict[str, Path]:
     """The files that a path, folder or pattern means, by their names below the folder they share."""
     path = Path(os.path.expanduser(source))  # noqa: PTH111 - Path.expanduser raises for an unknown user
     if path.is_dir():
-        found = [path / n for n in _tables([p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()])]
-    elif path.exists():
-        return {path.name: path}
-    else:
-        matches = map(Path, glob.iglob(str(path), recursive=True))  # noqa: PTH207 - the pattern may be absolute
-        found = [p for p in matches if p.is_file()]
-        if not found:
-            raise InputError("There is no such file or folder. Check the path.")
-        return by_name(found)
+        names = _tables([p.relative_to(path).as_posix() for p in path.rglob("*") if p.is_file()])
+        if not names:
+            raise InputError("The folder holds no CSV, Parquet, Feather or Excel file. Name a file.")
+        return by_name([path / name for name in names], path)
+    matches = map(Path, glob.iglob(str(path), recursive=True))  # noqa: PTH207 - the pattern may be absolute
+    found = [path] if path.exists() else [p for p in matches if p.is_file()]
     if not found:
-        raise InputError("The folder holds no CSV, Parquet, Feather or Excel file. Name a file.")
-    return by_name(found, path)
+        raise InputError("There is no such file or folder. Check the path.")
+    return by_name(found)
 
 
 def by_name(found: list[Path], folder: Path | None = None) -> dict[str, Path]:
@@ -125,10 +121,8 @@ def _unzip(file: File, limit: int) -> list[File]:
         tables = _tables(names)
         if not tables:
             raise InputError(f"{file.name} holds no CSV, Parquet or Feather file. Unpack it and name the table.")
-        if len(tables) == 1:
-            return [File(file.name, archive.read(tables[0]))]
         folder = PurePosixPath(file.name).parent
-        return [File(str(folder / name), archive.read(name)) for name in tables]
+        return [File(str(folder / name) if tables[1:] else file.name, archive.read(name)) for name in tables]
 
 
 def _read_up_to(stream: io.BufferedIOBase, limit: int) -> bytes:

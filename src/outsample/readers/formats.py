@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from dataclasses import replace
 from datetime import datetime, time
 from pathlib import PurePosixPath
@@ -18,9 +19,7 @@ from outsample.readers.numbers import decimal_mark
 
 def read_file(file: File, reading: Reading, header: bool) -> Raw:
     magic = file.data[:8]
-    if magic[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05") or PICKLES.intersection(
-        PurePosixPath(file.name.lower()).suffixes
-    ):
+    if re.match(rb"\x80[\x02-\x05]", magic) or PICKLES.intersection(PurePosixPath(file.name.lower()).suffixes):
         name = str(file.path or file.name)
         raise InputError(
             "It is a pickle, which can run any code when opened. If you trust it, convert it in Python: "

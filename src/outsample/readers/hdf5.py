@@ -73,13 +73,12 @@ def _array(dataset: Any) -> np.ndarray:
         raise InputError(f"Its text columns are stored as pickles, which can run any code. {_CONVERT}")
     if dataset.nbytes > MAX_UNPACKED_BYTES:
         raise InputError(f"It unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB, the limit. Save a part.")
-    from h5py import h5s
-
     # h5py cannot convert PyTables' booleans, so take the bytes as they are stored.
     values, stored = np.empty(dataset.shape, dataset.dtype), dataset.id.get_type()
     if stored.get_size() != values.dtype.itemsize:
         return dataset[()]
-    dataset.id.read(h5s.ALL, h5s.ALL, values, stored)
+    space = dataset.id.get_space()
+    dataset.id.read(space, space, values, stored)
     return values
 
 

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +9,7 @@ import polars as pl
 from outsample.core.errors import InputError
 from outsample.core.reading import Reading, Source
 from outsample.readers.tables import Table, read_table
+from outsample.readers.times import parse_times
 
 _NAME = re.compile(r"(.+)_(\d{4}-\d\d-\d\d)_\d+_\d+_(message|orderbook)_\d+\..+", re.IGNORECASE)
 _TICKS_PER_DOLLAR = 10_000
@@ -53,10 +53,7 @@ def _read_day(message_path: Path, book_path: Path, reading: Reading) -> Table:
             "rows in both, with six columns a message and four a level. Download the pair again."
         )
     ticker, day, _ = _NAME.findall(book_path.name)[0]
-    try:
-        midnight = datetime.fromisoformat(day)
-    except ValueError:
-        raise InputError(f"{day} in the name {book_path.name} is not a date. Rename the pair.") from None
+    midnight = parse_times(pl.Series("file name", [day])).cast(pl.Datetime("ns"))[0]
     seconds, kind, _, size, price = map(messages.numbers, messages.frame.columns[:5])
     quotes = {}
     for position, values in enumerate(map(book.numbers, book.frame.columns)):

@@ -86,12 +86,9 @@ def bar_size(frame: pl.DataFrame) -> Period:
     """The usual step between a symbol's bars: the lower quartile, as nights, weekends and holes only lengthen it."""
     block = 50_000
     starts = range(0, frame.height, max(block, frame.height // 4))
-    steps = pl.concat(
-        frame.slice(start, block).select(pl.col("time").diff().filter(_SAME)) for start in starts
-    ).to_series()
-    if steps.is_empty():
-        return Period("1d")
-    return nearest_period(steps.sort()[(len(steps) - 1) // 4])
+    step = pl.col("time").diff().filter(_SAME)
+    steps = pl.concat(frame.slice(start, block).select(step) for start in starts).to_series().sort()
+    return nearest_period(steps[(len(steps) - 1) // 4] if len(steps) else DAY)
 
 
 def oddities(frame: pl.DataFrame, size: Period) -> list[Notice]:
@@ -162,8 +159,6 @@ def _stale(frame: pl.DataFrame, rows: pl.Series, run: int) -> list[Notice]:
     """`rows` close where they did `run - 1` bars before; keep those that did so at every bar between."""
     close = frame["close"]
     for back in range(1, run - 1):
-        if rows.is_empty():
-            return []
         rows = rows.filter(close.gather(rows) == close.gather(rows - back))
     rows = rows.filter(frame["entity"].gather(rows) == frame["entity"].gather(rows - (run - 1)))
     return _notice("stale", frame[rows], f"The close has not moved for {run} bars in {{}}", "case")

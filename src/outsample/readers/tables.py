@@ -124,14 +124,10 @@ class Table:
     def clock(self, time: str) -> str | None:
         """The column that holds the time of day for the dates in `time`."""
         for name in columns_for("clock", self.frame.columns):
-            column = self.frame[name]
-            if (
-                name != time
-                and column.count()
-                and column.dtype in (pl.String, pl.Time, pl.Int64)
-                and _clock_text(column.drop_nulls().head(50)).str.contains(r"^\d\d?:\d\d|^\d{6}$").all()
-            ):
-                return name
+            if name != time and self.frame[name].dtype in (pl.String, pl.Time, pl.Int64):
+                cells = self.frame[name].drop_nulls().head(50)
+                if len(cells) and _clock_text(cells).str.contains(r"^\d\d?:\d\d|^\d{6}$").all():
+                    return name
         return None
 
 
@@ -172,7 +168,7 @@ def read_files(paths: dict[str, Path], name: str, reading: Reading, header: bool
         if not file.data:  # Stooq's bulk downloads have an empty file for each symbol without bars.
             empty.append(file.name)
             continue
-        with about(name if [file.name] == list(paths) else file.name):
+        with about(name if list(paths) == [file.name] else file.name):
             parts.append((file.name, read_file(file, reading, header)))
     if not parts:
         raise InputError("The file is empty. Export or download it again.")
@@ -211,10 +207,10 @@ def _combine(parts: list[tuple[str, Raw]]) -> Raw:
     first_name, first = parts[0]
     spelling: dict[str, str] = {}
     frames, notices = [], []
+    needed = {name for role in ("time", "close") for name in columns_for(role, first.frame.columns)[:1]}
     for name, raw in parts:
         frame = raw.frame.rename(_shared_names(raw.frame.columns, spelling))
-        needed = [found[0] for role in ("time", "close") if (found := columns_for(role, first.frame.columns))]
-        if not set(needed) <= set(frame.columns) or not set(frame.columns) & set(first.frame.columns):
+        if not needed <= set(frame.columns) or not set(frame.columns) & set(first.frame.columns):
             raise InputError(
                 f"{name} has the columns {listing(frame.columns)}, unlike {first_name}. "
                 "Choose files of one kind with a pattern, such as 'folder/*.csv'."

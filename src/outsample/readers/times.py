@@ -5,7 +5,7 @@ import polars as pl
 from outsample.core.errors import InputError
 from outsample.core.reading import Reading
 from outsample.readers.dates import parse_dates
-from outsample.readers.numbers import blank_missing
+from outsample.readers.numbers import blank_missing, parse_numbers
 
 _AS_DIGITS = {4: "0101", 6: "01", 8: "", 12: "00", 14: ""}  # What completes yyyy, yyyymm and so on.
 _SERIAL_OF_1970 = 25_569
@@ -22,11 +22,10 @@ def parse_times(series: pl.Series, reading: Reading = Reading()) -> pl.Series:
     if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
         raise InputError(f"Column {series.name!r} holds {series.dtype}, not times. Name another with --time.")
     text = blank_missing(series.cast(pl.String))
-    for dtype in (pl.Int64, pl.Float64):
-        if text.drop_nulls().head(1).cast(dtype, strict=False).null_count() == 0:
-            numbers = text.cast(dtype, strict=False)
-            if numbers.null_count() == text.null_count():
-                return parse_times(numbers, reading)
+    if text.drop_nulls().head(1).cast(pl.Float64, strict=False).null_count() == 0:
+        numbers, bad_row = parse_numbers(text, ".")
+        if bad_row is None:
+            return parse_times(numbers, reading)
     return parse_dates([text], reading.date_order)[0]
 
 
@@ -36,15 +35,12 @@ def is_naive(times: pl.Series) -> bool:
 
 
 def _from_numbers(numbers: pl.Series) -> pl.Series:
-    numbers = numbers.cast(pl.Int64 if numbers.dtype.is_integer() else pl.Float64, strict=False)
-    if numbers.dtype.is_float():
-        numbers = numbers.fill_nan(None)
+    numbers = numbers.cast(pl.Int64 if numbers.dtype.is_integer() else pl.Float64, strict=False).fill_nan(None)
     low, high = numbers.to_frame().select(low=pl.first().min(), high=pl.first().max()).row(0)
     if low is None:
         return numbers.cast(pl.Date)
     if max(-low, high) < 9e18:
-        calendar = _from_digits(numbers, low, high)
-        if calendar is not None:
+        if (calendar := _from_digits(numbers, low, high)) is not None:
             return calendar
         if 10_000 <= low <= high < 80_000:
             seconds = ((numbers - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
