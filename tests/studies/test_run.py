@@ -16,8 +16,9 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 import outsample
 from outsample import InputError, LeakError
+from outsample.analysis.verdict import judge
 from outsample.runs.execute import make_forecasts
-from outsample.runs.plan import Context
+from outsample.runs.plan import Context, Judged
 from outsample.simulate.prices import random_walk
 from outsample.studies.custom import custom
 
@@ -57,6 +58,14 @@ def panel(times=120, signal=0.0):
 def tables(**changes):
     usual = {"target": {"column": "y", "horizon": 1}, "features": {"columns": ["dp"]}}
     return usual | {"models": [{"name": "m", "kind": "ols"}]} | changes
+
+
+def warnings(data, **changes):
+    planned = plan(data, **changes)
+    forecasts = make_forecasts(planned, Context(), None).forecasts
+    evaluation, scored, focus = judge(forecasts, planned.metric)
+    findings = planned.explain(Judged(forecasts, scored, focus, {}, evaluation)).findings
+    return [finding.text for finding in findings if finding.rank == 0]
 
 
 def plan(data, **changes):
@@ -240,17 +249,29 @@ def test_the_holdout_chooses_nothing_and_is_scored_for_the_chosen_model_alone():
 )
 def test_a_column_that_all_but_contains_the_target_gets_the_first_finding(column, kind, flagged):
     study = tables(features={"columns": ["dp", "magic"]}, target={"column": "y", "horizon": 1, "kind": kind})
-    findings = plan(panel().with_columns(magic=column), **study).explain(None).findings
-    assert [(finding.rank, "'magic'" in finding.text) for finding in findings] == [(0, True)] * flagged
+    findings = warnings(panel().with_columns(magic=column), **study)
+    assert ["'magic'" in finding for finding in findings] == [True] * flagged
+
+
+def test_a_leak_spread_over_two_columns_shows_in_the_forecasts():
+    data = panel().with_columns(noise=pl.Series(np.random.default_rng(9).normal(size=360)) * pl.col("y").std() * 5)
+    data = data.with_columns(hidden=pl.col("y") + pl.col("noise"))
+    [finding] = warnings(data, features={"columns": ["hidden", "noise"]})
+    assert finding.startswith("Too good to be true?")
+
+
+def test_a_ready_made_centred_average_is_too_good_to_be_true():
+    data = panel().with_columns(gap=pl.col("close").rolling_mean(5, center=True).over("ticker") / pl.col("close") - 1)
+    assert warnings(data, target={"price": "close", "horizon": 1}, features={"columns": ["gap"]})
 
 
 def test_a_longer_forward_return_is_suspected_as_a_feature_or_under_too_short_a_horizon():
     data = panel().with_columns(far=pl.col("close").pct_change(10).shift(-10).over("ticker"))
-    [finding] = plan(data, features={"columns": ["far"]}).explain(None).findings
-    assert "'far' follows the move of 'close' over the next 10 rows" in finding.text
-    [finding] = plan(data, target={"column": "far", "horizon": 9}).explain(None).findings
-    assert (finding.rank, "Set horizon = 10" in finding.text) == (0, True)
-    assert plan(data, target={"column": "far", "horizon": 10}).explain(None).findings == []
+    [finding] = warnings(data, features={"columns": ["far"]})
+    assert "'far' follows the move of 'close' over the next 10 rows" in finding
+    [finding] = warnings(data, target={"column": "far", "horizon": 9})
+    assert "Set horizon = 10" in finding
+    assert warnings(data, target={"column": "far", "horizon": 10}) == []
     with pytest.raises(LeakError, match=r"early sees 1 step[^\n]*\nCompute"):
         plan(data, features={"function": lambda d: d.with_columns(early=pl.col("far").shift(9).over("ticker"))})
 
@@ -265,7 +286,7 @@ def test_a_built_in_study_takes_a_holdout():
 
 def test_an_honest_feature_of_a_persistent_target_is_not_suspected():
     data = panel(300).with_columns(y=pl.col("close").shift(-1).over("ticker"))
-    assert plan(data, features={"columns": ["close"]}).explain(None).findings == []
+    assert warnings(data, features={"columns": ["close"]}) == []
 
 
 def test_grouped_folds_keep_ids_whole_and_saved_models_forecast_unlabelled_rows(tmp_path):

@@ -102,13 +102,14 @@ def _like_returns(scored: Scored) -> bool:
     return not scored.ordered or _autocorrelations(values, entity, scored.horizon)[-1] < 0.25
 
 
-def too_good(scored: Scored) -> list[Finding]:
-    """A warning when the best model foresees return-like outcomes better than markets allow."""
+def too_good(scored: Scored, above: float = _SUSPECT_CORRELATION) -> list[Finding]:
+    """A warning when the best model foresees return-like outcomes better than markets allow: with a
+    correlation `above` that."""
     forecast = scored.forecast(scored.best)
     if len(forecast) < max(30, scored.horizon) or not forecast.std() or not _like_returns(scored):
         return []
     correlation = np.corrcoef(forecast, scored.actual)[0, 1]
-    if correlation < max(_SUSPECT_CORRELATION, 3 * np.sqrt(scored.horizon / len(forecast))):
+    if correlation < max(above, 3 * np.sqrt(scored.horizon / len(forecast))):
         return []
     if scored.metric.domain != "probability":
         evidence = f"explains {percent(correlation**2)} of their variance (correlation {correlation:.2f})"

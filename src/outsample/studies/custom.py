@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import polars as pl
 
+from outsample.analysis.plausibility import too_good
 from outsample.analysis.screen import screen, screen_against_price
 from outsample.core.arrays import floats
 from outsample.core.dataset import Dataset, Target
@@ -21,7 +23,7 @@ from outsample.engine.fingerprint import digest
 from outsample.engine.schemes import GroupedFolds, Scheme, WalkForward
 from outsample.models.wrappers import Filled
 from outsample.readers.tables import about, read_table
-from outsample.runs.plan import Context, Plan
+from outsample.runs.plan import Context, Judged, Plan
 from outsample.runs.study import Study, study
 from outsample.studies.baselines import LAST_KNOWN, automatic_baselines, last_known, rescaled_baselines
 from outsample.studies.own import spec as specs
@@ -115,8 +117,17 @@ def _own(data: Any, context: Context, spec: specs.Spec, files: CodeFiles) -> Pla
         candidates=[*baselines, *models],
         metric=metric,
         holdout=spec.scheme.holdout,
-        explain=lambda judged: Evaluation(findings=findings),
+        explain=partial(_explain, findings, bool(features.unverified), not spec.target.column),
     )
+
+
+def _explain(findings: list[Finding], unverified: bool, from_prices: bool, judged: Judged) -> Evaluation:
+    """A leak spread over several ready-made columns shows only in the forecasts."""
+    if not unverified or any(finding.rank == 0 for finding in findings):
+        return Evaluation(findings=findings)
+    # A column of outcomes may be far more predictable than a market's moves.
+    suspect = too_good(judged.focus) if from_prices else too_good(judged.focus, above=0.9)
+    return Evaluation(findings=[*findings, *suspect])
 
 
 def _function(given: Any, files: CodeFiles) -> Any:
