@@ -11,7 +11,7 @@ from typing import Any
 from outsample.core.errors import require_count, unknown
 from outsample.core.reading import Reading
 from outsample.engine.fingerprint import digest
-from outsample.engine.pool import open_pool
+from outsample.engine.pool import one_thread, open_pool
 from outsample.reporting.progress import progress_bars
 from outsample.runs.execute import execute
 from outsample.runs.folder import check_free, claim
@@ -81,11 +81,13 @@ class Study:
             record = as_json({"study": self.name, "settings": settings | paths | flags, "seed": seed})
             record["run_id"] = digest(record, plan.source.digest)
             record["input"] = {"name": plan.source.name, "hash": plan.source.digest}
-            if folder is None:
-                return execute(plan, context, record, None)
-            with claim(folder, record["run_id"], overwrite) as fits:
-                result = execute(plan, context, record, fits)
-                save(result, folder, _study_file(record, data, folder) if isinstance(plan, Plan) else None, fits)
+            # Our products are small, and BLAS threads stall for longer than they save once another program has a core.
+            with one_thread("blas"):
+                if folder is None:
+                    return execute(plan, context, record, None)
+                with claim(folder, record["run_id"], overwrite) as fits:
+                    result = execute(plan, context, record, fits)
+                    save(result, folder, _study_file(record, data, folder) if isinstance(plan, Plan) else None, fits)
             return result
 
 
