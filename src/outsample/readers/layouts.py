@@ -86,7 +86,7 @@ SIGNATURES = {
 }
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**16)
 def key(name: str) -> str:
     """A name reduced to its lower-case letters and digits."""
     plain = unicodedata.normalize("NFKD", name.casefold().replace("ı", "i"))
@@ -102,7 +102,7 @@ _ROLE_OF = {name: role for role in reversed(ROLES) for name in ROLES[role]}
 PRICE_ROLES = ("open", "high", "low", "close", "adjusted", "volume")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**16)
 def _spellings(name: str) -> tuple[str, str]:
     """The name itself, then without a number before it or a unit after it: '4. close', 'Close (USD)'."""
     bare = re.sub(r"^\d[ab]?\. |\s*[(\[].*|(?<=^[Vv]olume)[ _][A-Z\d]+$", "", name)

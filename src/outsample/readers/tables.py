@@ -54,9 +54,9 @@ class Table:
 
     def column(self, name: str) -> str:
         """The column that a user means by `name`, whatever its case and spacing."""
+        if (exact := self.frame.get_column(literal(str(name)), default=None)) is not None:
+            return exact.name
         names = self.frame.columns
-        if (exact := literal(str(name))) in names:
-            return exact
         for fold in (lambda text: "".join(text.casefold().replace("_", " ").split()), key):
             matches = [column for column in names if fold(column) == fold(str(name))]
             if len(matches) == 1:
