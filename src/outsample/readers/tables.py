@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -163,13 +164,15 @@ def read_files(paths: dict[str, Path], name: str, reading: Reading, header: bool
     digest = xxh3_128()
     parts: list[tuple[str, Raw]] = []
     empty = []
-    for file in open_files(paths):
-        digest.update(file.data)
-        if not file.data:  # Stooq's bulk downloads have an empty file for each symbol without bars.
-            empty.append(file.name)
-            continue
-        with about(name if list(paths) == [file.name] else file.name):
-            parts.append((file.name, read_file(file, reading, header)))
+    with ThreadPoolExecutor(1) as pool:  # Hashing uses the core that the first look at a file leaves idle.
+        for file in open_files(paths):
+            hashed = pool.submit(digest.update, file.data)
+            with about(name if len(paths) == 1 and file.name in paths else file.name):
+                if file.data:
+                    parts.append((file.name, read_file(file, reading, header)))
+                else:  # Stooq's bulk downloads have an empty file for each symbol without bars.
+                    empty.append(file.name)
+            hashed.result()
     if not parts:
         raise InputError("The file is empty. Export or download it again.")
     if empty:
