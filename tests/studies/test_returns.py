@@ -85,7 +85,7 @@ def test_large_moves_are_forecast_against_cuts_from_other_groups(planted):
 
 def test_prices_that_never_move_show_no_skill_of_any_kind():
     summary = outsample.returns(winton_rows(120).with_columns(pl.col("^Ret_.*$") * 0), **QUICK).summary
-    assert summary["verdict"] == summary["large_moves"]["verdict"] == "no-evidence"
+    assert (summary["verdict"], summary["large_moves"]["verdict"]) == ("no-evidence", "too-little-data")
 
 
 def test_the_report_draws(planted, open_report):
