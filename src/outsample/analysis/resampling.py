@@ -31,11 +31,10 @@ def batches(differences: Floats, horizon: int, ordered: bool = True) -> tuple[In
     while True:
         starts = np.arange(count) * times // count
         lag_one = _lag_one(np.add.reduceat(differences, starts)) if ordered else 0.0
-        if lag_one <= max(0.1, 1.25 / np.sqrt(count)):
+        if lag_one <= max(0.1, 1.25 / np.sqrt(count)) or count < 3 * MIN_BATCHES:
             return starts, carry
-        if count < 3 * MIN_BATCHES:
-            return starts, lag_one if carry else 0.0
-        count, carry = count // 2, lag_one / 2
+        # More than this is not a memory but an edge that comes and goes, which long batches already allow for.
+        count, carry = count // 2, min(lag_one / 2, 0.25)
 
 
 def batch_starts(differences: Floats, horizon: int, ordered: bool = True) -> Ints:
