@@ -123,6 +123,12 @@ def test_ignoring_a_risk_that_has_hardly_shown_up_is_not_skill(metric, actual, w
     assert words in summary["headline"]
 
 
+def test_copying_the_last_price_gains_nothing_when_most_horizons_hold_a_gap():
+    frame = random_walk(3000).select("date", y=pl.col("close").shift(-20), pred="close").drop_nulls()
+    kept = np.random.default_rng(0).random(frame.height) > 0.05
+    assert outsample.evaluate(frame.filter(kept), horizon=20).summary["scores"][0]["skill"] == 0
+
+
 def test_weekends_cost_an_honest_price_forecast_nothing():
     signal, noise = np.random.default_rng(0).normal(size=(2, 500))
     price, day = 100 + np.cumsum(0.5 * signal + noise), np.arange(500)

@@ -59,8 +59,9 @@ def after_gaps(leader: Floats, last: Floats, frame: pl.DataFrame) -> Mask | None
         return None
     time = pl.col("time").to_physical().cast(pl.Float64)
     stamps = frame.select("time", "entity", stamp=pl.when(pl.col("actual").fill_nan(None).is_not_null()).then(time))
-    ages = frame.select("entity", age=time - last_known(stamps, "stamp", frame["known_at"]))
-    older = pl.col("age") > pl.col("age").quantile(0.5, "lower").over("entity")
+    ages = frame.select("entity", step=time, age=time - last_known(stamps, "stamp", frame["known_at"]))
+    # Half a step of slack, since months differ in length.
+    older = pl.col("age") > (pl.col("age").quantile(0.05) + pl.col("step").diff().median() / 2).over("entity")
     stale = ages.select(older.fill_null(False)).to_series().to_numpy()
     strays = np.square(leader - last)
     gaps, usual = (strays[rows & ~np.isnan(strays)] for rows in (stale, ~stale))
