@@ -49,3 +49,9 @@ def time_axis(times: pl.Series) -> dict[str, Any]:
     if len(closed) > _MOST_GAPS or 4 * closed["gap"].sum() < clock["gap"].sum():
         return {}
     return {"rangebreaks": [{"bounds": [str(start), str(end)]} for start, end in closed["start", "end"].iter_rows()]}
+
+
+def trace_title(trace: pl.DataFrame) -> str:
+    """A single series has the entity `all`, which would read as every entity."""
+    whose = "" if trace["entity"][0] == "all" else f" for {trace['entity'][0]}"
+    return f"The last {len(trace):,} scored forecasts{whose}"

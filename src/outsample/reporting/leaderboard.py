@@ -17,6 +17,7 @@ from outsample.reporting.formats import (
     signed,
     three_places,
     time_axis,
+    trace_title,
 )
 from outsample.reporting.glossary import SIDE_METRICS, metric_in_words
 from outsample.reporting.sections import Grid, Section, View, grid
@@ -120,7 +121,7 @@ def against_actual(view: View) -> Section | None:
         ("baseline", "Baseline", BASELINE),
     ]
     recent = Chart(
-        f"The last {len(trace):,} scored forecasts for {trace['entity'][0]}",
+        trace_title(trace),
         [line(trace["time"], trace[name], label, color) for name, label, color in series],
         "When the forecast was made",
         view.focus["target"],

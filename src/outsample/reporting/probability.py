@@ -6,7 +6,7 @@ import polars as pl
 
 from outsample.core.words import count, percent
 from outsample.reporting.charts import ACTUAL, BASELINE, CHANCE, Chart, bars, line, points, whiskers
-from outsample.reporting.formats import PERCENT_AXIS, ranges, three_places, time_axis
+from outsample.reporting.formats import PERCENT_AXIS, ranges, three_places, time_axis, trace_title
 from outsample.reporting.sections import Grid, Section, View, grid
 
 _BRIER_PARTS = {
@@ -117,7 +117,7 @@ def over_time(view: View) -> Section | None:
 
     outcomes = [(trace.filter(actual=1), "It happened", ACTUAL), (trace.filter(actual=0), "It did not", BASELINE)]
     recent = Chart(
-        f"The last {len(trace):,} scored forecasts for {trace['entity'][0]}",
+        trace_title(trace),
         [
             line(trace["time"], trace["forecast"], color="#c4c8ce"),
             *(points(rows["time"], rows["forecast"], label, color) for rows, label, color in outcomes),
