@@ -260,6 +260,13 @@ def test_a_leak_spread_over_two_columns_shows_in_the_forecasts():
     assert finding.startswith("Too good to be true?")
 
 
+def test_copying_the_price_is_not_skill_where_rows_are_missing():
+    data = panel(400).with_columns(y=pl.col("close").shift(-1).over("ticker"))
+    data = data.filter(np.random.default_rng(0).random(len(data)) > 0.1)
+    made = forecasts(data, features={"columns": ["dp", "close"]}).drop_nulls("actual")
+    assert made["pred:last known value"].equals(made["close"], check_names=False)
+
+
 def test_a_ready_made_centred_average_is_too_good_to_be_true():
     data = panel().with_columns(gap=pl.col("close").rolling_mean(5, center=True).over("ticker") / pl.col("close") - 1)
     assert warnings(data, target={"price": "close", "horizon": 1}, features={"columns": ["gap"]})

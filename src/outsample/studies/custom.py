@@ -26,6 +26,7 @@ from outsample.readers.tables import about, read_table
 from outsample.runs.plan import Context, Judged, Plan
 from outsample.runs.study import Study, study
 from outsample.studies.baselines import LAST_KNOWN, automatic_baselines, last_known, rescaled_baselines
+from outsample.studies.head_starts import freshest
 from outsample.studies.own import spec as specs
 from outsample.studies.own.features import Gathered, gather
 from outsample.studies.own.models import Builder, require_no_code
@@ -159,7 +160,7 @@ def _dataset(frame: pl.DataFrame, target: Target, features: Gathered, metric: Me
         # Outcomes that the metric cannot score would mislead the baseline too.
         scorable = frame.with_columns(pl.when(pl.Series(metric.defined(floats(frame[target.name])))).then(target.name))
         known = last_known(scorable, target.name, Dataset(frame, [], [target]).known_at(target.name))
-        columns[LAST_KNOWN] = known
+        columns[LAST_KNOWN] = freshest(known, scorable[target.name].fill_nan(None), features.columns.values())
     texts = {f"{name} (text)": text for name, text in features.texts.items()}
     context = [*texts, *(name for name in features.columns if name not in features.texts)][:_MOST_CONTEXT]
     frame = frame.hstack([column.alias(name) for name, column in (columns | texts).items()])

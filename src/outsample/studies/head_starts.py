@@ -1,9 +1,9 @@
 """Forecasts with no skill that would beat a baseline only because it must learn its level, or lacks a row.
 
-Each function takes the `leader`, the best of the given forecasts, beside a frame of outcomes in time order.
+The `leader` is the best of the given forecasts, and frames of outcomes are in time order.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import polars as pl
@@ -66,3 +66,14 @@ def after_gaps(leader: Floats, last: Floats, frame: pl.DataFrame) -> Mask | None
     strays = np.square(leader - last)
     gaps, usual = (strays[rows & ~np.isnan(strays)] for rows in (stale, ~stale))
     return stale if gaps.size and usual.size and gaps.mean() > 2 * usual.mean() else None
+
+
+def freshest(last: pl.Series, actual: pl.Series, features: Iterable[pl.Series]) -> pl.Series:
+    """The `last` known outcome, from a feature if one is plainly that same level: it has no gaps for missing rows."""
+    moved = actual != last
+    for feature in features:
+        if feature.dtype.is_numeric() and 4 * ((feature == last) & moved).sum() > last.count():
+            level = feature.cast(pl.Float64).fill_nan(None).fill_null(last)
+            if (level - actual).abs().filter(moved).sum() < (last - actual).abs().sum():
+                return level
+    return last
