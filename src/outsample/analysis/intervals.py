@@ -6,6 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
+from outsample.analysis.rates import wilson
 from outsample.analysis.scored import Scored
 from outsample.core.arrays import Floats, Ints, Mask, codes, first_steps, floats, run_starts
 from outsample.core.forecasts import PREFIX, Forecasts, TargetForecasts, bound_column
@@ -143,10 +144,9 @@ def chance_bounds(forecast: Floats, past: TargetForecasts, model: str) -> tuple[
     begin, end = np.minimum(begin, first), np.maximum(begin + near, last)  # Equal forecasts all count.
     rate = (hits[end] - hits[begin]) / (end - begin)
     # Rows of one time, and outcomes that overlap, are not independent.
-    spread = _Z**2 / np.maximum(np.minimum(end - begin, frame["time"].n_unique()) / past.horizon, 1)
-    half = np.sqrt(spread * rate * (1 - rate) + spread**2 / 4)
-    lower, upper = ((rate + spread / 2 + side * half) / (1 + spread) for side in (-1, 1))
-    return np.minimum(lower.clip(0, 1), forecast), np.maximum(upper.clip(0, 1), forecast)
+    independent = np.maximum(np.minimum(end - begin, frame["time"].n_unique()) / past.horizon, 1)
+    lower, upper = wilson(rate, independent, _Z)
+    return np.minimum(lower, forecast), np.maximum(upper, forecast)
 
 
 def with_intervals(forecasts: Forecasts, focus: Scored) -> Forecasts:

@@ -11,6 +11,13 @@ from outsample.core.arrays import Floats, Ints
 Z_90 = 1.645
 
 
+def wilson(rate: Floats, independent: Floats, z: float) -> tuple[Floats, Floats]:
+    """Wilson's interval for a rate seen in so many `independent` rows."""
+    room = z * z / independent
+    centre, reach = rate + room / 2, np.sqrt(room * (rate * (1 - rate) + room / 4))
+    return np.clip((centre - reach) / (1 + room), 0, 1), np.clip((centre + reach) / (1 + room), 0, 1)
+
+
 @dataclass(frozen=True)
 class Rates:
     """Per group: its `rows`, their `weight`, the `rate`, and how many `independent` rows they are worth."""
@@ -21,10 +28,7 @@ class Rates:
     independent: Floats
 
     def interval(self, z: float = Z_90) -> tuple[Floats, Floats]:
-        """Wilson's interval."""
-        room = z * z / self.independent
-        centre, reach = self.rate + room / 2, np.sqrt(room * (self.rate * (1 - self.rate) + room / 4))
-        return np.clip((centre - reach) / (1 + room), 0, 1), np.clip((centre + reach) / (1 + room), 0, 1)
+        return wilson(self.rate, self.independent, z)
 
 
 class Tally:
