@@ -9,11 +9,12 @@ from functools import cached_property
 
 import numpy as np
 
-from outsample.analysis.resampling import DRAWS, Resampler, batches, studentized, times_needed
+from outsample.analysis.resampling import DRAWS, MIN_BATCHES, Resampler, batches, studentized
 from outsample.core.arrays import Floats
 
 LEVEL = 0.05
 _ROUNDING = 1e-12
+_MIN_TIMES = 24
 _WILD = 2
 # Until a rare outcome has shown up a few times, a forecast that ignores it wins every day.
 MIN_RARE = 3
@@ -35,7 +36,8 @@ class Contest:
 
     @property
     def times_needed(self) -> int:
-        return times_needed(self.horizon if self.ordered else 1)
+        """The fewest scored times that can be tested."""
+        return max(_MIN_TIMES, MIN_BATCHES * 4 * self.horizon if self.ordered and self.horizon > 1 else 0)
 
     @property
     def testable(self) -> bool:
@@ -102,8 +104,9 @@ def _against(family: Sequence[Contest], rank: int, prior_trials: int) -> Floats:
         # Hansen: a candidate that is clearly worse than the baseline cannot be the lucky winner.
         contends = t > -np.sqrt(2 * np.log(np.log(len(contest.candidates))))
         statistics.append(t[contends])
-        nulls.append(contest.resampler.null_t(gains[:, contends]) + contest.margin)
-        tamed.append(_tamed(nulls[-1], gains[:, contends], contest.resampler))
+        gains = gains[:, contends]
+        nulls.append(contest.resampler.null_t(gains) + contest.margin)
+        tamed.append(_tamed(nulls[-1], gains, contest.resampler))
         contenders.append(contends)
         freedom.append(np.full(contends.sum(), len(gains) - 1))
     t, contends = np.concatenate(statistics), np.concatenate(contenders)

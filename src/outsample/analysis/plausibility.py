@@ -84,7 +84,8 @@ def span(frame: pl.DataFrame, given: int | None, ordered: bool, stated: int = 1)
         return max(steps_until_known(frame), given or 1), []
     found = overlap(frame) if ordered or frame["time"].dtype.is_temporal() else 1
     steps = (given or max(found, stated)) if ordered else 1
-    if found <= (given or (stated if ordered else 1)) or found == 1:
+    expected = given or (max(stated, 1) if ordered else 1)
+    if found <= expected:
         return steps, []
     flag = f"--horizon {given}" if ordered else "--unordered"
     done = "the tests and baselines allow for that. Set it with --horizon"

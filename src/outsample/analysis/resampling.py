@@ -8,13 +8,8 @@ import numpy as np
 from outsample.core.arrays import Floats, Ints
 
 DRAWS = 1999
-MIN_TIMES, MIN_BATCHES, _MAX_BATCHES = 24, 8, 256
+MIN_BATCHES, _MAX_BATCHES = 8, 256
 _CERTAIN = 1e6
-
-
-def times_needed(horizon: int) -> int:
-    """The fewest scored times that can be tested."""
-    return max(MIN_TIMES, MIN_BATCHES * 4 * horizon if horizon > 1 else 0)
 
 
 def batches(differences: Floats, horizon: int, ordered: bool = True) -> tuple[Ints, float]:
@@ -30,8 +25,10 @@ def batches(differences: Floats, horizon: int, ordered: bool = True) -> tuple[In
     carry = 0.0
     while True:
         starts = np.arange(count) * times // count
-        lag_one = _lag_one(np.add.reduceat(differences, starts)) if ordered else 0.0
-        if lag_one <= max(0.1, 1.25 / np.sqrt(count)) or count < 3 * MIN_BATCHES:
+        if not ordered or count < 3 * MIN_BATCHES:
+            return starts, carry
+        lag_one = _lag_one(np.add.reduceat(differences, starts))
+        if lag_one <= max(0.1, 1.25 / np.sqrt(count)):
             return starts, carry
         # More than this is not a memory but an edge that comes and goes, which long batches already allow for.
         count, carry = count // 2, min(lag_one / 2, 0.25)
