@@ -79,6 +79,12 @@ def test_prior_trials_undo_a_narrow_win_but_not_a_clear_one():
     assert p_values(clear, prior_trials=100_000)[0] < 0.01
 
 
+def test_many_useless_candidates_that_blow_up_once_do_not_hide_a_good_one():
+    losses = graded(0, shifts=(0, 0.35, *[0] * 30))
+    losses[np.arange(30) * 19, np.arange(2, 32)] = 1e6
+    assert p_values(losses)[0] < 0.01
+
+
 @pytest.mark.parametrize(("count", "blow_up"), [(1, 500), (1, 1e6), (30, 1e6)])
 def test_candidates_that_blow_up_once_do_not_hide_a_good_one(count, blow_up):
     losses = graded(1, shifts=(0, 0.3, *[0.3] * count))

@@ -36,7 +36,7 @@ def test_no_named_feature_set_looks_ahead():
         return pl.concat([frame["time", "symbol"], *named], how="horizontal")
 
     notices = assert_clean(ragged(random_bars(160, symbols=3)), every_set, at_least=70)["notices"]
-    assert {notice["kind"] for notice in notices} <= {"coarse-columns"}
+    assert [notice["kind"] for notice in notices] == ["coarse-columns"]
 
 
 @pytest.mark.parametrize(

@@ -250,7 +250,9 @@ def test_the_holdout_chooses_nothing_and_is_scored_for_the_chosen_model_alone():
 def test_a_column_that_all_but_contains_the_target_gets_the_first_finding(column, kind, flagged):
     study = tables(features={"columns": ["dp", "magic"]}, target={"column": "y", "horizon": 1, "kind": kind})
     findings = warnings(panel().with_columns(magic=column), **study)
-    assert sum("'magic'" in finding for finding in findings) == flagged
+    # The column that is not named still gives the outcome away together with `dp`.
+    [finding] = findings
+    assert ("'magic'" in finding, finding.startswith("Too good to be true?")) == (flagged, not flagged)
 
 
 def test_a_leak_spread_over_two_columns_shows_in_the_forecasts():
