@@ -168,7 +168,8 @@ def test_a_cell_that_is_no_number_is_named(save):
         (b"a,b\n" + b"x,1\n" * 20_000 + b"\xe9,1\n", "--encoding"),
         ("a," * 60_000 + "a\n", "limit is 50,000"),
     ],
-    ids=lambda value: str(value)[:20],
+    # Archives hold the time at which they were made, and parallel workers must agree on the names.
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
 def test_bad_input_is_refused_with_its_cause(save, content, message):
     with pytest.raises(InputError, match=f"^prices.csv: .*{message}"):
